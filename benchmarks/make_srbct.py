@@ -27,16 +27,15 @@ X = np.vstack([islp("xtrain"), islp("xtest")])
 y = np.array(["BL", "EWS", "NB", "RMS"])[np.vstack([islp("ytrain"), islp("ytest")]).ravel() - 1]
 
 khan = pd.read_csv(khan_csv, header=None, index_col=0, dtype=str)
-clones, reference = khan.iloc[0], khan.iloc[1:].to_numpy(float)
+clones, reference = khan.iloc[0].fillna("unnamed"), khan.iloc[1:].to_numpy(float)
 
-# The sources order and centre their samples differently. Once samples are paired, the gene order
+# The sources order their samples differently. Once samples are paired, the gene order
 # is the same if every gene is closest to the gene in the same position.
-centred, reference = (A - A.mean(axis=1, keepdims=True) for A in (X, reference))
-partner = cdist(centred, reference).argmin(axis=1)
-distance = cdist(centred.T, reference[partner].T)
+partner = cdist(X, reference).argmin(axis=1)
+distance = cdist(X.T, reference[partner].T)
 assert len(set(partner)) == len(X)
 assert (distance.argmin(axis=1) == np.arange(X.shape[1])).all()
-print("largest difference between the sources:", np.abs(centred - reference[partner]).max())
+print("values that differ between the sources:", (abs(X - reference[partner]) > 1e-5).sum())
 
 repeat = clones.groupby(clones).cumcount()
 genes = clones.where(repeat == 0, clones + "_" + (repeat + 1).astype(str))

@@ -12,7 +12,7 @@ DESCR = """\
 Small round blue cell tumours: 83 samples x 2308 genes, log expression ratios from cDNA arrays.
 Classes: Burkitt lymphoma (BL), Ewing sarcoma (EWS), neuroblastoma (NB), rhabdomyosarcoma (RMS).
 The first 63 samples are the study's training set and the last 20 its test set. Genes are named by
-clone ID, with _2, _3... after a repeat.
+clone ID ("unnamed" for five without one), with _2, _3... after a repeat.
 Khan et al. (2001), Nature Medicine 7, 673-679; values from the ISLP package.
 """
 
