@@ -1,0 +1,71 @@
+"""What the names of rows and columns say about them. Patterns match whole names, in any case."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_ = r"[ ._-]?"
+_ID = rf"({_}(id|name|symbol|accession|barcode|number|no)s?)?"
+
+# Headings of a column of identifiers.
+GENE_HEADING = (
+    rf"#?\s?((entrez|ensembl|hgnc|ncbi|refseq){_})?(gene|probe({_}set)?|transcript|feature|protein"
+    rf"|mirna|cpg|clone|ilmn|otu|entrez|ensembl|hgnc|refseq|(hugo{_})?symbol)s?({_}stable)?{_ID}"
+)
+SAMPLE_HEADING = rf"#?\s?(sample|patient|subject|cell|case|donor|specimen|barcode)s?{_ID}"
+ID_HEADING = rf"{GENE_HEADING}|{SAMPLE_HEADING}|#?\s?(id|id_ref|name|index|row{_}names|.+[ ._]id)"
+
+# Rows and columns that may hold numbers but are not measurements.
+ABOUT_GENES = (
+    rf"{GENE_HEADING}|id|chr|chrom|chromosome({_}name)?|seqnames|strand|description|gc({_}content)?"
+    rf"|(gene{_})?(start|end|stop|biotype)({_}position)?|pos|position|mapinfo|width|gweight"
+    rf"|((gene|transcript|effective){_})?length|(gene|genomic){_}(type|coordinate)"
+)
+ABOUT_SAMPLES = (
+    rf"{SAMPLE_HEADING}|id|(class|label|group)(es|s)?|(sub)?type|cell{_}type|target|outcome|status"
+    r"|diagnosis|condition|phenotype|response|treatment|batch|age|sex|gender|stage|grade|eweight"
+)
+SUMMARY = (
+    rf"(grand{_})?totals?:?|sum|mean|average|N_(unmapped|multimapping|noFeature|ambiguous)"
+    r"|__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+)
+
+# Identifiers themselves: of databases, of platforms, and the commonest symbols and gene families.
+GENE = (
+    r"ENS[A-Z]*[GT]\d{6,}.*|cg\d{8}.*|.+_at|ILMN_\d+|[NX][MR]_\d+.*|A_\d\d_P\d+"
+    rf"|([a-z]{{3}}-)?(mir|let)-\d.*|(g|gene|probe|feature){_}\d+"
+    r"|ACTB|GAPDH|TP53|EGFR|ESR1|ERBB2|MKI67|MYC|PTEN|KRAS|BRCA[12]|A1BG|A2M|HLA-.+"
+    r"|(KRT|SLC|ZNF|RP[LS]|CXCL|CCL|MMP|CDK|CDC|TMEM|LINC|CYP)\d+[A-Z]?\d*"
+)
+SAMPLE = rf"GSM\d+.*|[SED]RR\d+.*|TCGA[-.].+|.+\.(bam|cel)|[ACGT]{{12,}}.*|(s|sample|patient){_}\d+"
+
+# What a spreadsheet makes of MARCH1 or SEPT2.
+DATE = r"\d\d?-(Mar|Sep|Oct|Dec)|(Mar|Sep|Oct|Dec)-\d\d|\d{4}-\d\d-\d\d( 00:00:00)?"
+
+
+def matches(names: Iterable[str], pattern: str) -> np.ndarray:
+    """Which of the names match the pattern."""
+    array = pa.array(names, pa.string())
+    return np.array(pc.match_substring_regex(array, f"^({pattern})$", ignore_case=True))
+
+
+def among(names: Iterable[str], others: Iterable[str]) -> np.ndarray:
+    """Which of the names are among the others."""
+    return np.array(pc.is_in(pa.array(names, pa.string()), pa.array(others, pa.string())))
+
+
+def locate(names: np.ndarray, wanted: str) -> np.ndarray:
+    """Where a name stands: exactly, or else in another letter case."""
+    exact = np.flatnonzero(names == wanted)
+    if len(exact):
+        return exact
+    return np.flatnonzero(pc.equal(pc.utf8_lower(pa.array(names, pa.string())), wanted.lower()))
+
+
+def listing(names: Iterable[object], limit: int = 5) -> str:
+    """The first few names, for a message."""
+    names = list(names)
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(repr(str(name)[:60]) for name in names[:limit]) + more
