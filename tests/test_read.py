@@ -55,8 +55,13 @@ FORMS = {
     "last separator": CLEAN.replace("\n", ",\n"),
     "last separator below the header": CLEAN.replace("\n", ",\n").replace("p3,", "p3"),
     "write.table": '"007" "NA" "p3"\n"class" "a" "b" "a"\n"foo" 1.5 -2 0.25\n"bar" 4 NA 600\n',
+    "write.table, commas": "007 NA p3\nclass a b a\nfoo 1,5 -2,0 0,25\nbar 4,0 NA 600,0\n",
     "write.table, padded": CLEAN.replace("gene,007,NA,p3", "007,NA,p3,"),
     "row numbers": ",gene,007,NA,p3\n0,class,a,b,a\n1,foo,1.5,-2,0.25\n2,bar,4,,600\n",
+    "row numbers, saved twice": (
+        "Unnamed: 0,gene,007,NA,p3\n0,class,a,b,a\n1,foo,1.5,-2,0.25\n2,bar,4,,600\n"
+    ),
+    "names last": "007,NA,p3,\na,b,a,class\n1.5,-2,0.25,foo\n4,,600,bar\n",
     "label last": "gene,007,NA,p3\nfoo,1.5,-2,0.25\nbar,4,n/a,600\nclass,a,b,a\n",
     "label above the header": "class,a,b,a\ngene,007,NA,p3\nfoo,1.5,-2,0.25\nbar,4,NaN,600\n",
     "total": CLEAN + "Total,5.5,-2,600.25\n",

@@ -127,9 +127,10 @@ def test_parquet(dtype):
 @pytest.mark.parametrize("container", [np.array, sparse.csr_matrix, sparse.csc_matrix])
 def test_h5ad(container):
     anndata = pytest.importorskip("anndata")
-    obs = pd.DataFrame({"k": pd.Categorical(["u", None, "v"])}, FRAME.index)
-    data = anndata.AnnData(container(FRAME.to_numpy(np.float32)), obs, FRAME[:0].T)
-    data.write_h5ad("m.h5ad")
+    with pd.option_context("future.infer_string", False):  # older anndata writes only objects
+        obs = pd.DataFrame({"k": pd.Categorical(["u", None, "v"])}, list(FRAME.index))
+        var = pd.DataFrame(index=list(FRAME))
+        anndata.AnnData(container(FRAME.to_numpy(np.float32)), obs, var).write_h5ad("m.h5ad")
     X, y = read("m.h5ad", label="k")
     assert y.to_dict() == {"007": "u", "c": "v"}
     if container is not np.array:

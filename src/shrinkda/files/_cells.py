@@ -81,7 +81,7 @@ def in_threads(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[
 
 def holds(cells: pa.Array, character: str) -> bool:
     """Whether any cell of a chunk holds the character."""
-    return character.encode() in cells.buffers()[2].to_pybytes()
+    return len(cells) > 0 and character.encode() in cells.buffers()[2].to_pybytes()
 
 
 def _blocks(file: TextIO) -> Iterator[bytes]:
@@ -148,4 +148,5 @@ def _separator(data: bytes) -> str:
 
     best = max("\t;,", key=agreement)
     # A space is R's default, but also stands in names and after other separators.
-    return " " if agreement(" ") > 2 * agreement(best) else best
+    in_numbers = best == "," and not any(re.search(rb"\D,|,\D", line) for line in lines)
+    return " " if agreement(" ") > (0.5 if in_numbers else 2) * agreement(best) else best

@@ -47,7 +47,9 @@ def to_matrix(source: Source, hints: Hints, genes: str | None, decimal: str | No
     line_names = [row_names, table.header]  # all pairs are (rows, columns)
     keep = [np.ones(len(row_names), bool), np.arange(len(table.header)) != id_column]
     keep[1] &= (table.header != "") | (table.kind != EMPTY).any(axis=0)
-    keep[1][: id_column or 0] &= table.header[: id_column or 0] != ""  # row numbers
+    keep[1][: id_column or 0] &= ~matches(
+        table.header[: id_column or 0], names.NO_HEADING
+    )  # row numbers
     lines = [mask.copy() for mask in keep]
 
     reason = "as asked" if genes else "by its format"
@@ -112,6 +114,8 @@ def to_matrix(source: Source, hints: Hints, genes: str | None, decimal: str | No
         for axis, word in enumerate(("rows", "columns"))
         if len(left_out[axis])
     ]
+    if table.above and source.genes is None:
+        notes.append(f"Left out above the header: {listing(table.above)}.")
     if id_column is None:
         notes.append("No column names the rows, so they are numbered from 1.")
     samples, gene_names = line_names[s][keep[s]], line_names[g][keep[g]]
@@ -153,7 +157,8 @@ def _row_names(table: Table, wordy: np.ndarray, hints: Hints) -> tuple[int | Non
 
     def merit(j: int) -> tuple[bool, float, bool, bool]:
         ids, heading = columns[j], table.header[j]
-        counter = heading == "" and (ids[1:] == numbered[: n - 1]).all() | (ids == numbered).all()
+        counts_up = (ids == numbered).all() or (ids[0] == "0" and (ids[1:] == numbered[:-1]).all())
+        counter = counts_up and matches([heading], names.NO_HEADING)[0]
         distinct = 2 * len(pd.unique(ids)) > n
         if wordy[j]:
             is_class = matches([heading], names.ABOUT_SAMPLES)[0] and not headed[j]

@@ -15,17 +15,21 @@ GENE_HEADING = (
     rf"|mirna|cpg|clone|ilmn|otu|entrez|ensembl|hgnc|refseq|(hugo{_})?symbol)s?({_}stable)?{_ID}"
 )
 SAMPLE_HEADING = rf"#?\s?(sample|patient|subject|cell|case|donor|specimen|barcode)s?{_ID}"
-ID_HEADING = rf"{GENE_HEADING}|{SAMPLE_HEADING}|#?\s?(id|id_ref|name|index|row{_}names|.+[ ._]id)"
+NO_HEADING = r"|Unnamed: 0|\.\.\.1|X"  # nothing, and what pandas and R write for it
+_ANY_ID = r"id|.+[ ._]id|Unnamed: 0"
+ID_HEADING = rf"{GENE_HEADING}|{SAMPLE_HEADING}|#?\s?({_ANY_ID}|id_ref|name|index|row{_}names)"
 
 # Rows and columns that may hold numbers but are not measurements.
 ABOUT_GENES = (
-    rf"{GENE_HEADING}|id|chr|chrom|chromosome({_}name)?|seqnames|strand|description|gc({_}content)?"
+    rf"{GENE_HEADING}|{_ANY_ID}|chr|chrom|chromosome({_}name)?|seqnames|strand"
+    rf"|description|gc({_}content)?"
     rf"|(gene{_})?(start|end|stop|biotype)({_}position)?|pos|position|mapinfo|width|gweight"
     rf"|((gene|transcript|effective){_})?length|(gene|genomic){_}(type|coordinate)"
 )
 ABOUT_SAMPLES = (
-    rf"{SAMPLE_HEADING}|id|(class|label|group)(es|s)?|(sub)?type|cell{_}type|target|outcome|status"
-    r"|diagnosis|condition|phenotype|response|treatment|batch|age|sex|gender|stage|grade|eweight"
+    rf"{SAMPLE_HEADING}|{_ANY_ID}|(class|label|group)(es|s)?|(sub)?type|cell{_}type|target"
+    r"|outcome|status|diagnosis|condition|phenotype|response|treatment|batch|age|sex|gender"
+    r"|stage|grade|eweight"
 )
 SUMMARY = (
     rf"(grand{_})?totals?:?|sum|mean|average|N_(unmapped|multimapping|noFeature|ambiguous)"

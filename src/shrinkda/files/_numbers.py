@@ -11,30 +11,40 @@ from shrinkda.files._cells import PADDING, holds, in_threads
 _OTHER = {".": ",", ",": "."}
 
 
-def to_floats(cells: pa.ChunkedArray, sep: str, decimal: str | None) -> np.ndarray:
-    """Convert cells of the kind NUMBER. One that breaks the notation of the rest becomes NaN.
+def to_floats(
+    cells: pa.ChunkedArray, chosen: np.ndarray, sep: str, decimal: str | None
+) -> np.ndarray:
+    """Convert the chosen cells, all of the kind NUMBER. One in another notation becomes NaN.
 
     The other mark may separate thousands if ``decimal`` is given or some cell proves that it does.
     """
-    if len(cells) == 0:
-        return np.empty(0)
-    mark, grouped = (decimal, True) if decimal else _notation(cells, sep)
-    values = np.empty(len(cells))
-    parts = np.split(values, np.cumsum([len(chunk) for chunk in cells.chunks]))
-    in_threads(
-        lambda chunk, out: np.copyto(out, _convert(chunk, mark, grouped)), cells.chunks, parts
-    )
+    masks = np.split(chosen, np.cumsum([len(chunk) for chunk in cells.chunks])[:-1])
+    parts = list(zip(cells.chunks, masks, strict=True))
+    mark, grouped = (decimal, True) if decimal else _notation(parts, sep)
+    sizes = np.cumsum([np.count_nonzero(mask) for mask in masks])
+    values = np.empty(sizes[-1])
+
+    def fill(out: np.ndarray, chunk: pa.Array, mask: np.ndarray) -> None:
+        out[:] = _convert(chunk.filter(mask), mark, grouped)
+
+    in_threads(fill, np.split(values, sizes[:-1]), cells.chunks, masks)
     return values
 
 
-def _notation(cells: pa.ChunkedArray, sep: str) -> tuple[str, bool]:
+def _notation(parts: list[tuple[pa.Array, np.ndarray]], sep: str) -> tuple[str, bool]:
     """The decimal mark, and whether the other mark separates thousands."""
 
     def example(pattern: str) -> str | None:
-        matches = (chunk.filter(pc.match_substring_regex(chunk, pattern)) for chunk in cells.chunks)
-        return next((found[0].as_py() for found in matches if len(found)), None)
+        for chunk, mask in parts:
+            numbers = chunk.filter(mask)
+            if len(found := numbers.filter(pc.match_substring_regex(numbers, pattern))):
+                return found[0].as_py()
+        return None
 
-    marks = [mark for mark in ".," if any(holds(chunk, mark) for chunk in cells.chunks)]
+    def occurs(mark: str) -> bool:
+        return any(holds(chunk, mark) and holds(chunk.filter(mask), mark) for chunk, mask in parts)
+
+    marks = list(filter(occurs, ".,"))
     if not marks:
         return ".", False
     if len(marks) == 2:

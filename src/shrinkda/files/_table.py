@@ -56,11 +56,13 @@ class TextTable(Table):
         header, length = cells.row(top), _usual_length(cells, rows)
         width = int(np.flatnonzero(header != "")[-1]) + 1
         # R's write.table gives the row names no heading. A spreadsheet then pads the header.
-        beyond = cells.kind[cells.start[rows[cells.length[rows] > width]] + width] != EMPTY
+        beyond = cells.kind[cells.start[rows[cells.length[rows] > width]] + width]
         if len(header) < length:
-            short = beyond.any()
+            short = (beyond != EMPTY).any()
         else:
-            short = beyond.sum() > len(rows) / 2 and not matches(header[:1], ID_HEADING)[0]
+            short = (
+                2 * (beyond == NUMBER).sum() > len(rows) and not matches(header[:1], ID_HEADING)[0]
+            )
         self.header = np.r_[np.array([""], object), header] if short and header[0] else header
         width = min(len(self.header), max(length, width))
         self.header = self.header[:width]
@@ -95,7 +97,7 @@ class TextTable(Table):
         chosen = np.zeros(len(self._cells.kind), bool)
         windows = sliding_window_view(chosen, len(columns), writeable=True)
         windows[self._start[rows]] = is_number & columns
-        parsed = to_floats(self._cells.flat.filter(chosen), self._cells.sep, decimal)
+        parsed = to_floats(self._cells.flat, chosen, self._cells.sep, decimal)
         is_number = is_number.compress(columns, axis=1)
         if is_number.all():
             return parsed.reshape(is_number.shape)
