@@ -1,0 +1,128 @@
+"""Training data as the formulas want it: on the device, complete and roughly centred."""
+
+import copy
+import functools
+
+import numpy as np
+
+from shrinkda._backend import Array, Host, clip, namespace, to_numpy
+from shrinkda._maths.blocks import Workspace
+from shrinkda._maths.source import ALL, Index, Source, pick
+
+
+class Matrix:
+    """Blocks of a source, with each missing value replaced by its gene's mean."""
+
+    def __init__(self, source: Source, work: Workspace) -> None:
+        self.work, self.place, self.xp = work, work.place, work.xp
+        self.n, self.p = source.shape
+        self.source = source.stored("csc")
+        if self.place.gpu and self.n * self.p * self.place.itemsize <= work.budget // 4:
+            self._load()  # otherwise every pass streams it from where it is
+        self._fill = None if self.source.surely_finite() else observed_means(self.source, work)
+        # Five samples' median: one of the gene's own values, so that a constant gene becomes
+        # exactly zero, and one that an outlier cannot drag away from the others.
+        five = self.read(np.linspace(0, self.n - 1, 5).astype(int))
+        self.centre = _median_of_five(*self.xp.unstack(five))
+
+    def _load(self) -> None:
+        source = self.source
+        names = source.sample_names
+        names = names if names is None or source.rows is None else names[source.rows]
+        self.source = Source(source.dense(self.place), names, source.names)
+
+    def read(self, rows: Index = ALL, genes: Index = ALL) -> Array:
+        """A block in the data's own units. It may be a view: never write to it."""
+        block = self.source.dense(self.place, rows, genes)
+        if self._fill is None:
+            return block
+        return self.xp.where(self.xp.isnan(block), pick(self._fill, genes), block)
+
+    def centred(self, rows: Index = ALL, genes: Index = ALL) -> Array:
+        """A new block, less `centre`."""
+        return self.read(rows, genes) - pick(self.centre, genes)
+
+    def select(self, genes: Index) -> "Matrix":
+        """The same samples with some of the genes, copied if they fit in a block."""
+        part = copy.copy(self)
+        part.__dict__.pop("gram", None)
+        part.source = self.source.subset(genes=genes)
+        part.centre = pick(self.centre, genes)
+        part._fill = None if self._fill is None else pick(self._fill, genes)
+        part.p = part.source.shape[1]
+        if part.n * part.p <= self.work.block:
+            part._load()
+        return part
+
+    def by_rows(self, genes: slice = ALL) -> "Matrix":
+        """Some genes, in a form that is quick to read a few samples at a time."""
+        part = copy.copy(self) if genes is ALL else self.select(genes)
+        part.source = part.source.stored("csr")
+        return part
+
+    @functools.cached_property
+    def gram(self) -> Array:
+        """The (n, n) products of the centred samples, which serve every fold."""
+
+        def kernel(genes: slice) -> Array:
+            block = self.centred(genes=genes)
+            return self.xp.astype(block @ block.mT, self.place.wide, copy=False)
+
+        return self.work.sum(kernel, self.work.slices(self.p, self.n, least=512, fine=4))
+
+
+def observed_means(source: Source, work: Workspace) -> Array:
+    """Each gene's mean over its observed values, after refusing infinities and empty samples."""
+    xp, place = work.xp, work.place
+    n, p = source.shape
+    source = source.stored("csc")
+
+    @np.errstate(all="ignore")
+    def kernel(genes: slice) -> tuple[Array, Array]:
+        block = source.dense(place, genes=genes)
+        seen = xp.isfinite(block)
+        # Measured from one observed value, a constant gene's mean is that value exactly.
+        first = xp.argmax(xp.astype(seen, xp.int8), axis=0, keepdims=True)
+        origin = xp.take_along_axis(block, first, axis=0)
+        origin = xp.where(xp.isfinite(origin), origin, 0.0)
+        total = xp.sum(xp.where(xp.isnan(block), 0.0, block - origin), axis=0)
+        count = xp.astype(xp.count_nonzero(seen, axis=0), place.dtype)
+        return origin[0, :] + total / clip(count, 1.0, None), xp.any(seen, axis=1)
+
+    parts, anything = [], xp.zeros(n, dtype=xp.bool, device=place.device)
+    for part, seen in work.map(kernel, work.slices(p, n, least=64, fine=8)):
+        parts.append(part)
+        anything |= seen
+    means = xp.concat(parts)
+    if (broken := np.flatnonzero(~to_numpy(xp.isfinite(means)))).size:
+        refuse_extreme(source, int(broken[0]))
+    if (empty := np.flatnonzero(~to_numpy(anything))).size:
+        raise ValueError(
+            f"X has no observed value for {source.describe(0, int(empty[0]))}: all are missing "
+            f"(NaN). Remove the {len(empty)} empty sample(s)."
+        )
+    return means
+
+
+def refuse_extreme(source: Source, gene: int) -> None:
+    """Raise for the infinite or overflowing value in a gene."""
+    column = source.read(genes=np.array([gene]))
+    values: Host = (column.toarray() if source.sparse else to_numpy(column))[:, 0]
+    row = int(np.nanargmax(np.abs(values)))
+    where = f"{source.describe(0, row)}, {source.describe(1, gene)}"
+    if np.isinf(values[row]):
+        raise ValueError(
+            f"X contains infinity ({values[row]}) at {where}. If it is the log of zero, add an "
+            "offset before taking logs; if the value is unknown, use NaN."
+        )
+    raise ValueError(
+        f"X contains {values[row]:.3g} at {where}, too large to square in {values.dtype}. "
+        "Rescale the data."
+    )
+
+
+def _median_of_five(a: Array, b: Array, c: Array, d: Array, e: Array) -> Array:
+    xp = namespace(a)
+    low = xp.maximum(xp.minimum(a, b), xp.minimum(c, d))
+    high = xp.minimum(xp.maximum(a, b), xp.maximum(c, d))
+    return xp.maximum(xp.minimum(low, high), xp.minimum(xp.maximum(low, high), e))

@@ -1,0 +1,59 @@
+"""The linear rule in which every method ends, and its probabilities."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkda._backend import Array, Host, namespace, place_of
+from shrinkda._maths.blocks import Workspace
+from shrinkda._maths.matrix import observed_means
+from shrinkda._maths.source import Source
+
+
+@dataclass(frozen=True)
+class LinearRule:
+    """score_k(x) = coef_k · (x[genes] − centre) + intercept_k."""
+
+    genes: Host  # (g,) ascending positions
+    centre: Array  # (g,) training means, which also stand in for missing values
+    coef: Array  # (K, g)
+    intercept: Array  # (K,)
+
+    def scaled(self, factor: float) -> "LinearRule":
+        return replace(self, coef=self.coef * factor, intercept=self.intercept * factor)
+
+    def scores(self, source: Source, work: Workspace) -> Array:
+        """(n, K) scores, computed where `work` is."""
+        xp, place = work.xp, work.place
+        complete = source.surely_finite()
+        if not complete:
+            observed_means(source, work)  # for its refusals
+        if len(self.genes) < source.shape[1]:
+            source = source.subset(genes=self.genes)
+        source = source.stored("csr")
+        centre, coef = place.array(self.centre), place.array(self.coef)
+
+        def kernel(rows: slice) -> Array:
+            block = source.dense(place, rows) - centre
+            return (block if complete else xp.where(xp.isnan(block), 0.0, block)) @ coef.mT
+
+        blocks = work.slices(source.shape[0], len(self.genes) + 1, least=8, fine=8)
+        return work.join(kernel, blocks, axis=0) + place.array(self.intercept)
+
+
+def softmax(scores: Array, axis: int = -1) -> Array:
+    xp = namespace(scores)
+    odds = xp.exp(scores - xp.max(scores, axis=axis, keepdims=True))
+    return odds / xp.sum(odds, axis=axis, keepdims=True)
+
+
+def scatter_genes(values: Array, genes: Host, p: int) -> Array:
+    """(·, p) from the (·, g) values of some genes, with zeros for the others."""
+    if len(genes) == p:
+        return values
+    place = place_of(values)
+    position = np.full(p, len(genes))
+    position[genes] = np.arange(len(genes))
+    with place.current():
+        padded = place.xp.concat([values, place.zeros(*values.shape[:-1], 1)], axis=-1)
+        return place.xp.take(padded, place.index(position), axis=-1)

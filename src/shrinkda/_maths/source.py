@@ -1,0 +1,116 @@
+"""The user's matrix, read a dense block at a time, whatever its storage."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from shrinkda._backend import Array, Host, Place, is_foreign, namespace, place_of
+from shrinkda._maths.blocks import Workspace
+
+Index: TypeAlias = slice | Host
+ALL = slice(None)
+
+
+def pick(x: Array, index: Index, axis: int = -1) -> Array:
+    """Index one axis of any library's array by a slice, or by positions on the host."""
+    if isinstance(index, slice) or isinstance(x, np.ndarray):
+        return x[(ALL,) * (axis % x.ndim) + (index, ...)]
+    place = place_of(x)
+    return place.xp.take(x, place.index(index), axis=axis)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Some rows and columns of a dense, memory-mapped or SciPy sparse matrix, not yet copied.
+
+    `sample_names` and `gene_names` describe `values` as a whole.
+    """
+
+    values: Any
+    sample_names: Any = None
+    gene_names: Any = None
+    rows: Host | None = None
+    columns: Host | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        n, p = self.values.shape
+        return (
+            n if self.rows is None else len(self.rows),
+            p if self.columns is None else len(self.columns),
+        )
+
+    @property
+    def sparse(self) -> bool:
+        return hasattr(self.values, "tocsr")
+
+    @property
+    def names(self) -> Sequence[Any] | None:
+        """The names of the genes in view."""
+        whole = self.gene_names
+        return whole if whole is None or self.columns is None else whole[self.columns]
+
+    def subset(self, rows: Index = ALL, genes: Index = ALL) -> "Source":
+        """A view of some samples and genes."""
+        n, p = self.values.shape
+        return replace(
+            self, rows=_narrow(self.rows, rows, n), columns=_narrow(self.columns, genes, p)
+        )
+
+    def stored(self, layout: str) -> "Source":
+        """Sparse values rearranged to be read by rows ("csr") or by genes ("csc")."""
+        if not self.sparse or self.values.format == layout:
+            return self
+        if self.columns is None:
+            return replace(self, values=self.values.asformat(layout))
+        values = self.values[:, self.columns].asformat(layout)
+        return Source(values, self.sample_names, self.names, self.rows)
+
+    def read(self, rows: Index = ALL, genes: Index = ALL) -> Any:
+        """A block in the matrix's own library and type. It may be a view: never write to it."""
+        rows = rows if self.rows is None else self.rows[rows]
+        genes = genes if self.columns is None else self.columns[genes]
+        X = self.values
+        if self.sparse:
+            return X[rows][:, genes] if X.format == "csr" else X[:, genes][rows]
+        if isinstance(rows, slice):
+            return pick(pick(X, rows, 0), genes, 1)
+        if isinstance(genes, slice) or is_foreign(X):
+            return pick(pick(X, genes, 1), rows, 0)
+        return X[np.ix_(rows, genes)]
+
+    def dense(self, place: Place, rows: Index = ALL, genes: Index = ALL) -> Array:
+        block = self.read(rows, genes)
+        return place.array(block.toarray() if self.sparse else block)
+
+    def surely_finite(self) -> bool:
+        """One quick pass. False means that a closer look is needed."""
+        values = self.values.data if self.sparse else self.values
+        xp = namespace(values)
+        if not xp.isdtype(values.dtype, "real floating"):
+            return True
+        with np.errstate(all="ignore"):
+            return bool(xp.isfinite(xp.sum(values)))
+
+    def describe(self, axis: int, position: int) -> str:
+        """A sample (axis 0) or a gene (axis 1), as an error message names it."""
+        names, view = ((self.sample_names, self.rows), (self.gene_names, self.columns))[axis]
+        position = position if view is None else int(view[position])
+        kind, line = (("sample", "row"), ("gene", "column"))[axis]
+        where = f"{line} {position}"
+        return where if names is None else f"{kind} {str(names[position])!r} ({where})"
+
+    @contextlib.contextmanager
+    def workspace(self, place: Place, max_memory: float | None = None) -> Iterator[Workspace]:
+        n, p = self.shape
+        with Workspace(place, max_memory, n * p * place.itemsize) as work:
+            yield work
+
+
+def _narrow(view: Host | None, index: Index, length: int) -> Host | None:
+    if index is ALL:
+        return view
+    return (np.arange(length) if view is None else view)[index]

@@ -1,0 +1,93 @@
+"""Threshold coefficients at every cell of a grid, touching only the genes that survive."""
+
+import itertools
+
+import numpy as np
+
+from shrinkda._backend import Array, Host, namespace, soft_threshold, sum_squares, to_numpy
+from shrinkda._maths.blocks import Workspace, span, split
+
+# Cells are grouped by the share of the genes that they keep, and a band works on the genes that
+# any of its cells keeps. The first band takes all genes, which is cheaper than picking most.
+BAND_EDGES = np.array([0.5, 0.2, 0.05, 0.0])
+SMALL = 1 << 15  # elements; a job this small is one band
+
+
+def shrink(coef: Array, cut: Array, *, hard: bool = False) -> Array:
+    if hard:
+        xp = namespace(coef)
+        return xp.where(xp.abs(coef) > cut, coef, 0.0)
+    return soft_threshold(coef, cut)
+
+
+def product(a: Array, b: Array) -> Array:
+    """a @ b for a of shape (F, ·, ·), as one large product when all folds share b."""
+    if b.ndim == 3:
+        return a @ b
+    xp = namespace(a)
+    F, rows, inner = a.shape
+    return xp.reshape(xp.reshape(a, (F * rows, inner)) @ b, (F, rows, b.shape[1]))
+
+
+def shrunken_sums(
+    work: Workspace,
+    coef: Array,
+    thresholds: Array,
+    rows: Array,
+    *,
+    hard: bool = False,
+    units: Array | None = None,
+) -> Array:
+    """Products of thresholded coefficients with some rows, and with themselves.
+
+    Parameters
+    ----------
+    coef : (F, A, K, b)
+    thresholds : (A, T)
+    rows : (F, m, b), or (m, b) if all folds share them
+    units : (F, b), optional
+        A factor on the threshold, for each gene.
+
+    Returns
+    -------
+    (F, A × T, K, m + 1)
+        Sums over the genes. The last column is the squared length of the coefficients.
+    """
+    xp, place = work.xp, work.place
+    (F, A, K, b), T, m = coef.shape, thresholds.shape[1], rows.shape[-2]
+    size = xp.abs(coef) if units is None else xp.abs(coef) / units[:, None, None, :]
+    alive = xp.reshape(xp.max(size, axis=(0, 2))[:, None, :] > thresholds[..., None], (A * T, b))
+    counts = to_numpy(xp.count_nonzero(alive, axis=1))
+    order = np.argsort(-counts, kind="stable")
+    cells, alphas, back = xp.unstack(place.index(np.stack([order, order // T, np.argsort(order)])))
+    cuts = xp.take(xp.reshape(thresholds, (A * T, 1, 1)), cells, axis=0)
+
+    parts, done = [], 0
+    for band in _bands(counts[order], b, F * K):
+        band_coef, band_rows, band_units = coef, rows, units
+        if counts[order[band.start]] <= BAND_EDGES[0] * b:
+            genes = xp.nonzero(xp.any(xp.take(alive, cells[band], axis=0), axis=0))[0]
+            band_coef, band_rows = xp.take(coef, genes, axis=-1), xp.take(rows, genes, axis=-1)
+            band_units = None if units is None else xp.take(units, genes, axis=-1)
+        g = band_coef.shape[-1]
+        for piece in split(span(band), work.block // (F * K * g)):
+            at = slice(band.start + piece.start, band.start + piece.stop)
+            cut = cuts[at, ...] if band_units is None else cuts[at, ...] * _lift(band_units)
+            chosen = band_coef if A == 1 else xp.take(band_coef, alphas[at], axis=1)
+            shrunk = xp.reshape(shrink(chosen, cut, hard=hard), (F, span(at) * K, g))
+            sums = [product(shrunk, band_rows.mT), sum_squares(shrunk)[..., None]]
+            parts.append(xp.reshape(xp.concat(sums, axis=-1), (F, span(at), K, m + 1)))
+        done = band.stop
+    parts.append(place.zeros(F, A * T - done, K, m + 1))
+    return xp.take(xp.concat(parts, axis=1), back, axis=1)
+
+
+def _lift(units: Array) -> Array:
+    return units[:, None, None, :]
+
+
+def _bands(counts: Host, n_genes: int, height: int) -> list[slice]:
+    """Runs of cells with similar gene counts, given in falling order. Empty cells are in none."""
+    edges = BAND_EDGES[BAND_EDGES * n_genes * height * len(counts) > SMALL]
+    stops = np.searchsorted(-counts, -np.append(edges * n_genes, 0), side="left")
+    return [slice(a, b) for a, b in itertools.pairwise([0, *stops.tolist()]) if b > a]

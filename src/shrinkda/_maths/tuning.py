@@ -1,0 +1,100 @@
+"""Choose a cell of the grid from its held-out losses and gene counts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkda._backend import Host
+from shrinkda._maths.held_out import HeldOut
+
+STANDARD_ERRORS = {"min-min": 0.0, "half-se": 0.5, "one-se": 1.0}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Tables are flat, with a value for each cell."""
+
+    errors: Host  # misclassified held-out samples
+    balanced_error: Host
+    score: Host  # the loss that was tuned, per sample
+    standard_error: Host  # of `score`
+    best: Host  # the cells that the rule could not tell apart
+    cell: int  # the one among them with the least calibrated log loss
+    scale: float  # its calibration factor
+
+
+def choose(
+    held_out: HeldOut,
+    n_genes: Host,
+    prior_ratio: Host,
+    *,
+    rule: str,
+    scoring: str,
+    max_genes: int | None,
+) -> Choice:
+    """Take the fewest genes among the cells that score within the rule's reach of the best.
+
+    `prior_ratio` (K,) is each class's prior over its share of the samples. Log loss and
+    calibration weigh samples by it, since the probabilities are for a population with those priors.
+    """
+    eligible = eligible_cells(n_genes, max_genes)
+    truth, samples = held_out.truth, held_out.samples
+    n = np.count_nonzero(np.bincount(samples))
+    mistakes = held_out.mistakes()
+    balanced = 1 / np.bincount(truth)[truth]
+    if scoring == "log_loss":
+        weights = prior_ratio[truth]
+        scales, losses = held_out.calibrated(np.arange(len(n_genes)), weights, n)
+    else:
+        weights, losses = balanced if scoring == "balanced_error" else np.ones(len(truth)), mistakes
+    score, standard_error = _mean_and_error(losses, weights, samples)
+
+    tolerance = 1e-12
+    least = np.flatnonzero(eligible & (score <= score[eligible].min() + tolerance))
+    reach = score[least[0]] + STANDARD_ERRORS[rule] * standard_error[least].min()
+    near = eligible & (score <= reach + tolerance)
+    near &= n_genes == n_genes[near].min()
+    best = np.flatnonzero(near & (score <= score[near].min() + tolerance))
+
+    if scoring == "log_loss":
+        scales, losses = scales[best], losses[best]
+    else:
+        scales, losses = held_out.calibrated(best, prior_ratio[truth], n)
+    winner = int(np.argmin(np.round(losses @ prior_ratio[truth] / len(truth), 6)))
+    return Choice(
+        errors=mistakes.sum(axis=1),
+        balanced_error=mistakes @ balanced / balanced.sum(),
+        score=score,
+        standard_error=standard_error,
+        best=best,
+        cell=int(best[winner]),
+        scale=float(scales[winner]),
+    )
+
+
+def eligible_cells(n_genes: Host, max_genes: int | None) -> Host:
+    eligible = (n_genes > 0) & (n_genes <= (max_genes or np.inf))
+    if eligible.any():
+        return eligible
+    if not n_genes.any():
+        raise ValueError("Every threshold removes every gene. Include smaller thresholds.")
+    raise ValueError(
+        f"No cell of the grid keeps between 1 and max_genes={max_genes} genes: the smallest "
+        f"selection has {n_genes[n_genes > 0].min()}. Extend the grid or raise max_genes."
+    )
+
+
+def _mean_and_error(losses: Host, weights: Host, samples: Host) -> tuple[Host, Host]:
+    """Weighted means of (C, N) losses, and their standard errors over distinct samples.
+
+    A sample's repeats are summed first: repeating the folds adds no new samples.
+    """
+    weights = weights / weights.sum()
+    mean = losses @ weights
+    terms = (losses - mean[:, None]) * weights
+    counts = np.bincount(samples)
+    if counts.max() > 1:
+        starts = (np.cumsum(counts) - counts)[counts > 0]
+        terms = np.add.reduceat(terms[:, np.argsort(samples, kind="stable")], starts, axis=1)
+    n = terms.shape[1]
+    return mean, np.sqrt(np.vecdot(terms, terms) * n / max(n - 1, 1))

@@ -1,0 +1,1 @@
+"""scikit-learn estimators: they validate, call the mathematics and store its results."""

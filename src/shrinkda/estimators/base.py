@@ -1,0 +1,200 @@
+"""What every estimator does with its linear rule."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+
+from shrinkda._backend import Array, Host, is_foreign, namespace, place_of, to_numpy
+from shrinkda._inputs import as_source, some
+from shrinkda._maths.folds import Folds, Splits
+from shrinkda._maths.matrix import Matrix
+from shrinkda._maths.rule import LinearRule, scatter_genes, softmax
+from shrinkda._maths.source import Source
+from shrinkda.estimators import parameters
+from shrinkda.estimators.labels import Labels, encode_groups, encode_labels
+
+if TYPE_CHECKING:
+    from shrinkda.signature import Signature
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What a method hands back."""
+
+    rule: LinearRule
+    statistics: Array  # (K, g) the per-class scores of the gene table
+    attributes: dict[str, Any] = field(default_factory=dict)  # set on the estimator
+
+
+def whole(data: Matrix, labels: Labels) -> Folds:
+    """The single fold that trains on every sample."""
+    return Folds(data.place, labels.codes, len(labels.classes), Splits.whole(data.n))
+
+
+class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
+    """A classifier and gene selector. Subclasses implement `_learn`."""
+
+    device: str | None
+    max_memory: float | str | None
+
+    def _learn(self, data: Matrix, labels: Labels, groups: Host | None) -> Fit:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit on samples × genes `X`, with a label in `y` for each sample.
+
+        `X` decides the library, the device and the precision. It may be a NumPy, CuPy or PyTorch
+        array, a DataFrame, a SciPy sparse matrix or a memory map, and NaN marks a missing value.
+        """
+        return self._fit(X, y, None)
+
+    def _fit(self, X: Any, y: Any, groups: Any) -> Self:
+        source = as_source(X)
+        labels, groups = encode_labels(y, source), encode_groups(groups, source)
+        labels.warn_if_small()
+        place = place_of(source.values, self.device)
+        with source.workspace(place, parameters.memory(self.max_memory)) as work:
+            data = Matrix(source, work)
+            fit = self._learn(data, labels, groups)
+        # Nothing is stored before here, so a failed fit leaves the last one whole.
+        vars(self).update(fit.attributes)
+        self._rule, self._statistics = fit.rule, fit.statistics
+        self._gene_names = source.names
+        self.classes_, self.n_features_in_ = labels.classes, data.p
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_rule")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _fitted(self) -> LinearRule:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+        return self._rule
+
+    @property
+    def feature_names_in_(self) -> Host:
+        """The names of the genes, if `fit` was given a table whose columns are named by text."""
+        names = getattr(self, "_gene_names", None)
+        if names is None or names.inferred_type != "string":
+            raise AttributeError("feature_names_in_ is set by fitting on named columns.")
+        return np.asarray(names, dtype=object)
+
+    @property
+    def gene_names_(self) -> pd.Index:
+        """Every gene's name, or its position if it had none."""
+        self._fitted  # noqa: B018
+        return pd.RangeIndex(self.n_features_in_) if self._gene_names is None else self._gene_names
+
+    @property
+    def coef_(self) -> Array:
+        """(K, p) weights of the genes; (1, p), second class against first, for two classes."""
+        rule = self._fitted
+        return scatter_genes(self._versus(rule.coef), rule.genes, self.n_features_in_)
+
+    @property
+    def intercept_(self) -> Array:
+        """(K,) or (1,), so that ``X @ coef_.T + intercept_`` is the decision function."""
+        rule = self._fitted
+        return self._versus(rule.intercept - rule.coef @ rule.centre)
+
+    def _versus(self, by_class: Array) -> Array:
+        return by_class[1:, ...] - by_class[:1, ...] if len(self.classes_) == 2 else by_class
+
+    def _get_support_mask(self) -> Host:
+        genes, mask = self._fitted.genes, np.zeros(self.n_features_in_, dtype=bool)
+        mask[genes] = True
+        return mask
+
+    def _new_samples(self, X: Any) -> Source:
+        """`X`, checked to have the genes of the fit in the same order."""
+        self._fitted  # noqa: B018
+        source, fitted, name = as_source(X), self._gene_names, type(self).__name__
+        if fitted is not None and source.names is not None and not fitted.equals(source.names):
+            raise ValueError(_name_mismatch(fitted, pd.Index(source.names)))
+        if source.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {source.shape[1]} features, but {name} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        if fitted is not None and source.names is None:
+            warnings.warn(
+                f"X does not have valid feature names, but {name} was fitted with feature names. "
+                "Its genes are taken to be in the same order.",
+                stacklevel=4,
+            )
+        return source
+
+    def _scores(self, X: Any) -> Array:
+        """(n, K) scores, on the device of `X`, in float32 only if `X` and the fit both were."""
+        source, rule = self._new_samples(X), self._rule
+        single = rule.coef.dtype == namespace(rule.coef).float32
+        place = place_of(source.values, single=None if single else False)
+        with source.workspace(place, parameters.memory(self.max_memory)) as work:
+            return rule.scores(source, work)
+
+    def decision_function(self, X: Any) -> Array:
+        """Discriminant scores (n, K); for two classes (n,), the second's less the first's."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: Any) -> Array:
+        """Class probabilities (n, K), in the library and on the device of `X`."""
+        return softmax(self._scores(X))
+
+    def predict(self, X: Any) -> Host:
+        """The most probable class of each sample, as a NumPy array."""
+        scores = self._scores(X)
+        return self.classes_[to_numpy(namespace(scores).argmax(scores, axis=1))]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of samples that are classified correctly."""
+        y, sample_weight = (to_numpy(v) if is_foreign(v) else v for v in (y, sample_weight))
+        return super().score(X, y, sample_weight)
+
+    def transform(self, X: Any) -> Any:
+        """The selected genes' columns, unchanged."""
+        return self._new_samples(X).read(genes=self._rule.genes)
+
+    def gene_table(self) -> pd.DataFrame:
+        """The selected genes, strongest first, with a score for each class and their rank."""
+        scores = to_numpy(self._fitted and self._statistics)
+        return self._table(self._rule.genes, scores, np.abs(scores).max(axis=0), self._columns())
+
+    def _columns(self) -> dict[str, Host]:
+        """Further columns of the gene table, with a value for each selected gene."""
+        return {}
+
+    def _table(
+        self, genes: Host, scores: Host, strength: Host, columns: dict[str, Host]
+    ) -> pd.DataFrame:
+        order = np.argsort(-strength, kind="stable")
+        by_class = {f"score_{label}": row for label, row in zip(self.classes_, scores, strict=True)}
+        names = self.gene_names_[genes].to_flat_index().rename("gene")
+        table = pd.DataFrame(by_class | columns, index=names).iloc[order]
+        table.insert(0, "rank", np.arange(1, len(genes) + 1))
+        return table
+
+
+def _name_mismatch(fitted: pd.Index, given: pd.Index) -> str:
+    lines = ["The feature names should match those that were passed during fit."]
+    if (unseen := given[~given.isin(fitted)]).size:
+        lines.append(f"Feature names unseen at fit time: {some(unseen)}.")
+    if (absent := fitted[~fitted.isin(given)]).size:
+        lines.append(f"Feature names seen at fit time, yet now missing: {some(absent)}.")
+    if len(lines) == 1:
+        lines.append("Feature names must be in the same order as they were in fit.")
+    return "\n".join([*lines, "To match genes by name, use signature().predict(X)."])
