@@ -17,7 +17,9 @@ class Matrix:
         self.work, self.place, self.xp = work, work.place, work.xp
         self.n, self.p = source.shape
         self.source = source.stored("csc")
-        if self.place.gpu and self.n * self.p * self.place.itemsize <= work.budget // 4:
+        size = self.n * self.p
+        room = work.budget // (4 * self.place.itemsize) if self.place.gpu else work.block
+        if size <= room and not source.sparse:
             self._load()  # otherwise every pass streams it from where it is
         self._fill = None if self.source.surely_finite() else observed_means(self.source, work)
         # Five samples' median: one of the gene's own values, so that a constant gene becomes

@@ -39,7 +39,7 @@ def choose(
     """
     eligible = eligible_cells(n_genes, max_genes)
     truth, samples = held_out.truth, held_out.samples
-    n = np.count_nonzero(np.bincount(samples))
+    n = int(np.count_nonzero(np.bincount(samples)))
     mistakes = held_out.mistakes()
     balanced = 1 / np.bincount(truth)[truth]
     if scoring == "log_loss":

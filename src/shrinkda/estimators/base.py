@@ -15,6 +15,7 @@ from shrinkda._backend import Array, Host, is_foreign, namespace, place_of, to_n
 from shrinkda._inputs import as_source, some
 from shrinkda._maths.folds import Folds, Splits
 from shrinkda._maths.matrix import Matrix
+from shrinkda._maths.profile import describe
 from shrinkda._maths.rule import LinearRule, scatter_genes, softmax
 from shrinkda._maths.source import Source
 from shrinkda.estimators import parameters
@@ -63,9 +64,10 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         with source.workspace(place, parameters.memory(self.max_memory)) as work:
             data = Matrix(source, work)
             fit = self._learn(data, labels, groups)
+            profile = describe(data, labels.codes, fit.rule)
         # Nothing is stored before here, so a failed fit leaves the last one whole.
         vars(self).update(fit.attributes)
-        self._rule, self._statistics = fit.rule, fit.statistics
+        self._rule, self._statistics, self._profile = fit.rule, fit.statistics, profile
         self._gene_names = source.names
         self.classes_, self.n_features_in_ = labels.classes, data.p
         return self
@@ -173,6 +175,16 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         """The selected genes, strongest first, with a score for each class and their rank."""
         scores = to_numpy(self._fitted and self._statistics)
         return self._table(self._rule.genes, scores, np.abs(scores).max(axis=0), self._columns())
+
+    def signature(self, *, transform: str | None = None) -> "Signature":
+        """The fitted rule as a `Signature`, to save and to apply to new cohorts by gene name.
+
+        `transform` names what was already done to the training data, "log2" or "log-cpm" as
+        `shrinkda.signature.transform` does it, so that the signature does it to new data.
+        """
+        from shrinkda.signature import Signature
+
+        return Signature.from_estimator(self, transform=transform)
 
     def _columns(self) -> dict[str, Host]:
         """Further columns of the gene table, with a value for each selected gene."""
