@@ -1,0 +1,168 @@
+"""Gene selectors × classifiers, on the same outer folds."""
+
+import contextlib
+import html
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkda.estimators import parameters
+from shrinkda.estimators.lda import LDA
+from shrinkda.estimators.pam import PAMCV
+from shrinkda.estimators.scrda import SCRDACV
+from shrinkda.estimators.sda import SDA
+from shrinkda.studies.resampling import Study
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """What `compare` found.
+
+    Attributes
+    ----------
+    error : DataFrame
+        Error rates, with a row for each selector and a column for each classifier.
+    n_genes : Series
+        The mean number of genes that each selector kept.
+    n_samples, n_folds : int
+        Samples, and outer folds over all repeats.
+    """
+
+    error: pd.DataFrame
+    n_genes: pd.Series
+    n_samples: int
+    n_folds: int
+
+    def _title(self) -> str:
+        return f"Held-out error on {self.n_samples:,} samples, {self.n_folds:,} outer folds"
+
+    def _table(self) -> pd.DataFrame:
+        genes = self.n_genes.map("{:,.0f}".format).rename("(genes)")
+        table = pd.concat([self.error.map("{:.1%}".format), genes], axis=1)
+        return table.rename_axis(index="selector", columns="classifier")
+
+    def __repr__(self) -> str:
+        return f"{self._title()}\n\n{self._table().to_string()}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self._title())}</p>{self._table().to_html(border=0)}"
+
+
+def compare(
+    X: Any,
+    y: Any,
+    *,
+    selectors: Any = None,
+    classifiers: Any = None,
+    preset: str | None = None,
+    cv: Any = 10,
+    n_repeats: int = 10,
+    groups: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    device: str | None = None,
+    progress: bool = True,
+) -> Comparison:
+    """Estimate the error of every classifier on the genes of every selector.
+
+    In each outer training fold each selector picks genes, and each classifier is tuned and fitted
+    on those genes.
+
+    Parameters
+    ----------
+    X, y
+        As in `evaluate`.
+    selectors : list or mapping, optional
+        Names from "PAM", "SDDA", "SLDA" and "SCRDA" (by default all), or estimators. A mapping
+        gives them the names to show. None as an entry keeps every gene.
+    classifiers : list or mapping, optional
+        Likewise, from "LDA", "PAM", "SDDA", "SLDA" and "SCRDA". As classifiers, "SDDA" and "SLDA"
+        keep every gene that they are given.
+    preset : "huang2009", optional
+        The paper's settings. "SCRDA" is then the "covariance" form on R's grid, and where Min-Min
+        leaves a classifier several cells, its error is their mean.
+    cv, n_repeats, groups, n_jobs, random_state, progress
+        As in `evaluate`.
+    device : str, optional
+        The `device` of those of our estimators that have none.
+
+    Returns
+    -------
+    Comparison
+
+    References
+    ----------
+    Huang, Quan, He and Zhou (2009), Journal of Experimental & Clinical Cancer Research 28:149.
+
+    Examples
+    --------
+    >>> from shrinkda import compare, datasets
+    >>> X, y = datasets.load_srbct(return_X_y=True)
+    >>> compare(X, y, selectors=["PAM", "SLDA"], cv=5, n_repeats=1).error.shape
+    (2, 5)
+    """
+    scrda = SCRDACV()
+    if preset is not None:
+        parameters.one_of("preset", preset, ["huang2009"])
+        scrda = SCRDACV(thresholds=np.linspace(0, 3, 10), regularization="covariance")
+    rows = _named(
+        "selectors",
+        selectors,
+        {"PAM": PAMCV(), "SDDA": SDA(diagonal=True), "SLDA": SDA(), "SCRDA": scrda},
+    )
+    sdda, slda = SDA(diagonal=True, selection=None), SDA(selection=None)
+    columns = _named(
+        "classifiers",
+        classifiers,
+        {"LDA": LDA(), "PAM": PAMCV(), "SDDA": sdda, "SLDA": slda, "SCRDA": scrda},
+    )
+    study = Study(
+        X,
+        y,
+        groups,
+        list(rows.values()),
+        list(columns.values()),
+        cv=cv,
+        n_repeats=n_repeats,
+        random_state=random_state,
+        device=device,
+    )
+    errors, n_genes, tested = np.zeros((len(rows), len(columns))), np.zeros(len(rows)), 0
+    run = study.run(n_jobs=n_jobs, progress=progress, average_ties=preset is not None)
+    with contextlib.closing(run):
+        for outcome in run:
+            errors += [[calls.errors for calls in row] for row in outcome.calls]
+            n_genes += outcome.n_genes
+            tested += len(outcome.test)
+    index = pd.Index(list(rows), name="selector")
+    return Comparison(
+        error=pd.DataFrame(errors / tested, index, pd.Index(list(columns), name="classifier")),
+        n_genes=pd.Series(n_genes / study.n_folds, index, name="n_genes"),
+        n_samples=study.source.shape[0],
+        n_folds=study.n_folds,
+    )
+
+
+def _named(what: str, given: Any, known: dict[str, Any]) -> dict[Any, Any]:
+    """Estimators by the names that the table shows."""
+    if given is None:
+        return known
+    if not isinstance(given, Mapping):
+        single = isinstance(given, str) or hasattr(given, "fit")
+        items, given, seen = [given] if single else given, {}, Counter[str]()
+        for item in items:
+            name = item if isinstance(item, str) else "all" if item is None else type(item).__name__
+            seen[name] += 1
+            given[name if seen[name] == 1 else f"{name} {seen[name]}"] = item
+    if not given:
+        raise ValueError(f"{what} is empty.")
+    return {
+        name: known[parameters.one_of(f"Each name in {what}", item, known)]
+        if isinstance(item, str)
+        else item
+        for name, item in given.items()
+    }

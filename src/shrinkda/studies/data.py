@@ -1,0 +1,107 @@
+"""The user's X, handed to each estimator in the form that suits it."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.utils import _safe_indexing
+
+from shrinkda._backend import Host, is_foreign, place_of
+from shrinkda._inputs import as_source
+from shrinkda._maths.blocks import SURELY_FREE
+from shrinkda._maths.matrix import observed_means
+from shrinkda._maths.source import ALL, Index, Source
+from shrinkda.estimators import parameters
+from shrinkda.estimators.base import LinearClassifier
+
+
+class Data:
+    """X as an array or a table, and what one process has derived from it for all its folds."""
+
+    def __init__(self, X: Any) -> None:
+        self.X = X
+        self._sources: dict[tuple[str | None, bool], Source] = {}
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Callable[..., "Data"], tuple[Any, ...]]:
+        """A memory map travels as its file's name, and derived copies do not travel."""
+        X, root = self.X, self.X
+        while isinstance(root, np.ndarray) and isinstance(root.base, np.ndarray):
+            root = root.base
+        if not isinstance(root, np.memmap) or not root.filename or root.mode == "c":
+            return Data, (X,)
+        offset = root.offset + X.ctypes.data - root.ctypes.data
+        return _reopen, (root.filename, X.shape, X.dtype, offset, X.strides)
+
+    def source(self, model: Any, *, training: bool) -> Source:
+        """All of X, on the device of one of our estimators if there is room for it there."""
+        with self._lock:
+            if (key := (model.device, training)) not in self._sources:
+                if training:  # a fit reads sparse data by genes
+                    self._sources[key] = self.source(model, training=False).stored("csc")
+                else:
+                    self._sources[key] = _moved(Source(as_source(self.X).values), model)
+            return self._sources[key]
+
+
+class Part:
+    """Some samples and genes of X."""
+
+    def __init__(self, data: Data, rows: Host, genes: Index = ALL, *, training: bool) -> None:
+        self.data, self.rows, self.genes, self.training = data, rows, genes, training
+        self._copies: dict[str | None, Source] = {}
+
+    def select(self, genes: Index) -> "Part":
+        return Part(self.data, self.rows, genes, training=self.training)
+
+    def given_to(self, model: Any) -> Any:
+        """A `Source` for our estimators, and the user's own kind of container for others."""
+        if not isinstance(model, LinearClassifier):
+            if not is_table(X := self.data.X):
+                return Source(X).read(self.rows, self.genes)
+            X = X if self.genes is ALL else _safe_indexing(X, self.genes, axis=1)
+            return _safe_indexing(X, self.rows)
+        view = self.data.source(model, training=self.training).subset(self.rows, self.genes)
+        if view.sparse or model.max_memory is not None or 8 * np.prod(view.shape) > SURELY_FREE:
+            return view
+        if model.device not in self._copies:  # small: one copy serves every model and pass
+            with place_of(view.values).current():
+                self._copies[model.device] = Source(view.read())
+        return self._copies[model.device]
+
+
+def is_table(X: Any) -> bool:
+    return hasattr(X, "columns")
+
+
+def prepare_data(X: Any, models: list[Any]) -> tuple[Data, Source]:
+    """What the workers need of X, and X with its names. Bad values are refused before any fit."""
+    ours = [model for model in models if isinstance(model, LinearClassifier)]
+    if is_table(X) and not ours:  # a pipeline may want columns that are not numbers
+        return Data(X), Source(X, getattr(X, "index", None), X.columns)
+    source = as_source(X)
+    if ours and not source.surely_finite():
+        memory = parameters.memory(ours[0].max_memory)
+        with source.workspace(place_of(source.values), memory) as work:
+            observed_means(source, work)
+    return Data(X if is_table(X) and len(ours) < len(models) else source.values), source
+
+
+def uses_a_device(data: Data, models: list[Any]) -> bool:
+    return is_foreign(data.X) or any(
+        str(getattr(model, "device", None)).startswith("cuda") for model in models
+    )
+
+
+def _moved(source: Source, model: Any) -> Source:
+    if model.device is None or source.sparse:
+        return source
+    place = place_of(source.values, model.device)
+    with source.workspace(place, parameters.memory(model.max_memory)) as work:
+        fits = np.prod(source.shape) * place.itemsize <= work.budget // 4
+        return Source(source.dense(place)) if fits else source
+
+
+def _reopen(filename: str, shape: Any, dtype: Any, offset: int, strides: Any) -> Data:
+    return Data(np.ndarray(shape, dtype, np.memmap(filename, mode="r"), offset, strides))
