@@ -1,0 +1,44 @@
+"""The command line. Each command is a module with a `run`, imported only when it is asked for."""
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from shrinkda.cli._options import parser
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run ``shrinkda`` with these arguments, by default the process's, and return its status."""
+    options = parser().parse_args(argv)
+    options.warnings = []  # for the report
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if (line := _one_line(message)) not in options.warnings:  # folds repeat them
+            options.warnings.append(line)
+            print(f"shrinkda: warning: {line}", file=sys.stderr)
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show
+            importlib.import_module(f"shrinkda.cli._{options.command}").run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        return 141
+    except KeyboardInterrupt:
+        print("shrinkda: interrupted", file=sys.stderr)
+        return 130
+    except (ValueError, OSError, ImportError, RuntimeError, MemoryError) as error:
+        named = isinstance(error, OSError) and error.filename
+        cause = f"{error.filename}: {error.strerror}" if named else _one_line(error)  # type: ignore[union-attr]
+        print(f"shrinkda: error: {cause or type(error).__name__}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _one_line(message: object) -> str:
+    return " ".join(str(message).splitlines())

@@ -1,0 +1,114 @@
+"""The commands' options. This module imports nothing heavy, so that help comes at once."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from shrinkda import __version__
+
+METHODS = ("sdacv", "pamcv", "scrdacv", "sda", "lda")
+TRANSFORMS = ("log2", "log-cpm")
+READING = ("genes", "ignore", "sheet", "sep", "decimal", "encoding")  # passed on to `read`
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"shrinkda: error: {message} (see '{self.prog} --help')\n")
+
+
+def parser() -> Parser:
+    top = Parser(prog="shrinkda", description="Gene signatures by shrinkage discriminant analysis.")
+    top.add_argument("--version", action="version", version=f"shrinkda {__version__}")
+    commands = top.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str) -> Parser:
+        return commands.add_parser(name, help=summary, description=summary)
+
+    command("demo", "Tune PAM and SCRDA on the bundled SRBCT tumour data.")
+
+    fit = command("fit", "Find a signature, estimate its error, and write a report.")
+    _study(fit)
+    _output(fit, "DIR", "folder for the signature, the gene table and the report", required=True)
+    add = fit.add_argument_group("the model").add_argument
+    add("--method", type=str.lower, choices=METHODS, default="sdacv", help="default: sdacv")
+    add("--max-genes", type=_at_least(1), metavar="N", help="keep no more genes than this")
+    add("--balanced", action="store_true", help="weigh classes equally, however rare")
+    add = _resampling(fit, repeats=3).add_argument
+    shuffles = "shuffles of the labels, for a p-value (default: 0)"
+    add("--permutations", type=_at_least(0), default=0, metavar="N", help=shuffles)
+    _reading(fit)
+
+    predict = command("predict", "Apply a signature to new samples.")
+    add = predict.add_argument
+    add("signature", type=_path, metavar="SIGNATURE", help="signature.json, or its folder")
+    add("matrix", type=_path, metavar="MATRIX", help="the new samples' measurements")
+    _output(predict, "FILE", ".csv, .tsv or .xlsx file (default: CSV on standard output)")
+    add("--transform", choices=TRANSFORMS, help="not needed: the signature applies its own")
+    add("--device", help="not needed: a signature is applied on the CPU")
+    _reading(predict)
+
+    compare = command("compare", "Compare gene selectors and classifiers on the same folds.")
+    _study(compare)
+    _output(compare, "DIR", "folder for the table and a report (default: only print the table)")
+    compare.add_argument("--preset", choices=["huang2009"], help="use that paper's settings")
+    _resampling(compare, repeats=1)
+    _reading(compare)
+    return top
+
+
+def _study(command: Parser) -> None:
+    add = command.add_argument
+    add("matrix", type=_path, metavar="MATRIX", help="measurements: text, xlsx, parquet, h5ad...")
+    add("--samples", type=_path, metavar="SHEET", help="sample sheet, or CLS file")
+    add("--label", metavar="NAME", help="the row or column that holds the classes")
+    add(
+        "--groups", metavar="NAME", help="the row or column that says which samples share a patient"
+    )
+    add("--transform", choices=TRANSFORMS, help="log2 for intensities, log-cpm for raw counts")
+    add("--device", help="cpu, cuda or cuda:N (default: cpu)")
+
+
+def _output(command: Parser, metavar: str, what: str, *, required: bool = False) -> None:
+    command.add_argument(
+        "-o", "--output", type=_path, metavar=metavar, required=required, help=what
+    )
+    command.add_argument("--force", action="store_true", help="replace earlier results")
+
+
+def _resampling(command: Parser, repeats: int) -> argparse._ArgumentGroup:
+    group = command.add_argument_group("estimating the error")
+    for flag, kind, default, what in [
+        ("--folds", _at_least(2), 10, "outer folds"),
+        ("--repeats", _at_least(1), repeats, "draws of the folds"),
+        ("--seed", _at_least(0), 0, "seed of all random draws"),
+        ("--jobs", _at_least(1), 1, "folds fitted at once"),
+    ]:
+        what = f"{what} (default: {default})"
+        group.add_argument(flag, type=kind, default=default, metavar="N", help=what)
+    return group
+
+
+def _reading(command: Parser) -> None:
+    add = command.add_argument_group("reading MATRIX, where the file leaves doubt").add_argument
+    add("--genes", choices=["rows", "columns"], help="where the genes are")
+    leave_out = "a row or column to leave out (may be repeated)"
+    add("--ignore", action="append", default=[], metavar="NAME", help=leave_out)
+    add("--sheet", metavar="NAME", help="the worksheet with the measurements")
+    tabs = {"tab": "\t", r"\t": "\t"}
+    add("--sep", type=lambda text: tabs.get(text, text), help="the field separator, or 'tab'")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
+    add("--encoding", default="utf-8-sig", metavar="NAME", help="such as cp1252 (default: UTF-8)")
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"needs a whole number from {least} up, not {text!r}")
+        return int(text)
+
+    return parse

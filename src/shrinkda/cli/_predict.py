@@ -1,0 +1,53 @@
+"""``shrinkda predict``."""
+
+import importlib.util
+import re
+import sys
+import warnings
+from argparse import Namespace
+from pathlib import Path
+
+from shrinkda._inputs import some
+from shrinkda.cli import _output
+from shrinkda.cli._options import READING
+from shrinkda.files import read
+from shrinkda.signature import Signature
+
+# Names that a spreadsheet turns into other numbers or into dates when it opens a text file.
+FRAGILE = re.compile(
+    r"0\d+|\d{16,}|\d+e\d+|\d+([-/]\d+){1,2}|(mar|march|sep|sept|oct|dec)\d+", re.I
+)
+
+
+def run(options: Namespace) -> None:
+    if options.signature.is_dir():
+        options.signature /= "signature.json"
+    if (target := options.output) is not None:
+        _check_target(target, options)
+    signature = Signature.load(options.signature)
+    if options.transform not in (None, signature.transform):
+        fitted = f"--transform {signature.transform}" if signature.transform else "no --transform"
+        raise ValueError(f"The signature was fitted with {fitted}, and treats new samples alike.")
+    reading = {name: getattr(options, name) for name in READING}
+    X, _ = read(options.matrix, known_genes=signature.genes, **reading)
+    calls = signature.report(X).rename_axis("sample")
+
+    if target is None:
+        _output.write_table(calls, sys.stdout)
+    else:
+        with _output.staged(target.parent, [target.name], options) as folder:
+            _output.write_table(calls, folder / target.name)
+        fragile = [name for name in calls.index if FRAGILE.fullmatch(name)]
+        if fragile and target.suffix.lower() != ".xlsx":
+            advice = f"A spreadsheet would alter IDs such as {some(fragile[:3])}: give it an .xlsx."
+            warnings.warn(advice, stacklevel=1)
+    flags = f"{calls['ambiguous'].sum():,} ambiguous, {calls['unknown'].sum():,} unknown"
+    print(f"Called {len(calls):,} samples: {flags}.", file=sys.stderr)
+
+
+def _check_target(target: Path, options: Namespace) -> None:
+    _output.check(target.parent, [target.name], options)
+    if target.suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx"):
+        raise ValueError(f"--output must end in .csv, .tsv, .txt or .xlsx, unlike {target}.")
+    if target.suffix.lower() == ".xlsx" and not importlib.util.find_spec("openpyxl"):
+        raise ImportError("Writing .xlsx needs openpyxl: pip install openpyxl")

@@ -1,0 +1,17 @@
+"""Plots, on matplotlib (the ``plot`` extra).
+
+Each function draws on `ax`, or on a new figure of a size that suits the data, and returns the axes.
+"""
+
+try:
+    import matplotlib  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "Plots need matplotlib: pip install matplotlib, or install shrinkda with its plot extra."
+    ) from error
+
+from shrinkda.plot._genes import centroids, hc_curve, heatmap
+from shrinkda.plot._results import comparison, probabilities
+from shrinkda.plot._tuning import cv_curve, cv_map
+
+__all__ = ["centroids", "comparison", "cv_curve", "cv_map", "hc_curve", "heatmap", "probabilities"]

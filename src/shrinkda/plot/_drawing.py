@@ -1,0 +1,94 @@
+"""What the plots share: new axes, users' names as plain text, and tables of coloured cells."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.patches import Patch
+from sklearn.utils.validation import check_is_fitted
+
+from shrinkda._backend import Host
+
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+ACCENT = "#d95f02"
+MAX_NAMES = 100  # along one axis; of more, every few is written
+MAX_LENGTH = 32
+
+
+def axes(ax: Axes | None, width: float, height: float) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot as plt
+
+    return plt.subplots(figsize=(min(width, 16), min(height, 20)), layout="constrained")[1]
+
+
+def require(model: Any, attribute: str, kinds: str) -> None:
+    if hasattr(model, "fit"):
+        check_is_fitted(model)
+    if not hasattr(model, attribute):
+        raise TypeError(f"This plot needs {kinds}, not {type(model).__name__}.")
+
+
+def short(name: object) -> str:
+    """A name on one line. A long one loses its middle, since names often differ at the end."""
+    text, half = str(name), MAX_LENGTH // 2
+    text = text if len(text) <= MAX_LENGTH else f"{text[: half - 1]}…{text[-half:]}"
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def name_ticks(axis: Axis, names: Iterable[object], suffixes: Sequence[str] = ()) -> None:
+    """Write names at 0, 1, 2... On the x axis they wrap or slant if they would collide."""
+    names = list(names)
+    at = range(0, len(names), math.ceil(len(names) / MAX_NAMES))
+    texts = [short(names[i]) + (suffixes[i] if suffixes else "") for i in at]
+    style = {"fontsize": "small", **LITERAL}
+    if axis is axis.axes.xaxis:
+        room = 9 * axis.axes.bbox.width / axis.axes.figure.dpi / len(texts)  # in characters
+        if room >= 16:
+            texts = [textwrap.fill(text, int(room)) for text in texts]
+        elif max(map(len, texts)) > room:
+            style |= {"rotation": 35 if room > 3 else 90, "rotation_mode": "anchor", "ha": "right"}
+    axis.set_ticks(at, texts, **style)
+    axis.set_tick_params(length=0)
+
+
+def class_blocks(ax: Axes, classes: Sequence[object], sizes: Iterable[int]) -> None:
+    """Give each class an equal part of the x axis, so that a rare one can be seen."""
+    name_ticks(ax.xaxis, classes, [f" ({size:,})" for size in sizes])
+    ax.vlines(np.arange(1, len(classes)) - 0.5, 0, 1, "black", transform=ax.get_xaxis_transform())
+    ax.set_xlim(-0.5, len(classes) - 0.5)
+
+
+def class_colours(count: int) -> Host:
+    """(K, 4): ten strong colours, then their pale versions, then the same again."""
+    k = np.arange(count)
+    return mpl.colormaps["tab20"](2 * (k % 10) + k // 10 % 2)
+
+
+def class_legend(ax: Axes, classes: Sequence[object], title: str) -> None:
+    """Left out for more than 20 classes, where the colours repeat."""
+    if len(classes) > 20:
+        return
+    handles = [Patch(color=colour) for colour in class_colours(len(classes))]
+    style: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "small"}
+    # The names go in afterwards, because a legend may drop those that start with "_".
+    legend = ax.legend(handles, ["x"] * len(classes), title=title, frameon=False, **style)
+    for text, name in zip(legend.get_texts(), classes, strict=True):
+        text.set(text=short(name), **LITERAL)
+
+
+def cell_table(ax: Axes, values: Host, texts: Sequence[str] | None, legend: str) -> None:
+    """Colour the cells of a table, darker for more, and write `texts` in them, row by row."""
+    top = np.nanquantile(values, 0.8)  # a few hopeless cells must not flatten the rest
+    top = top if top > np.nanmin(values) else max(np.nanmax(values), top + 1)
+    image = ax.imshow(values, cmap="Blues", vmax=top, aspect="auto", interpolation="nearest")
+    ax.figure.colorbar(image, label=legend, extend="max" if np.nanmax(values) > top else "neither")
+    for (row, column), text in zip(np.ndindex(values.shape), texts or (), strict=False):
+        colour = "white" if image.norm(values[row, column]) > 0.6 else "black"
+        ax.text(column, row, text, color=colour, ha="center", va="center", fontsize="small")
