@@ -13,7 +13,7 @@ from shrinkda._backend import Host
 from shrinkda.estimators import parameters
 from shrinkda.studies.resampling import Study
 
-INFLATION = 1.5  # of the binomial variance, because the folds share their training samples
+INFLATION = 2  # of the binomial variance, because the folds share their training samples
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -57,8 +57,8 @@ class Nested:
                 part.set_params(cv=seeded(given["cv"], seed))
             if isinstance(part, LinearClassifier) and part.device is None:
                 part.device = device
-            if grouped:
-                self.takes_groups |= _request_groups(part)
+        if grouped:
+            self.takes_groups = _route_groups(self.estimator)
 
     def fit(self, X: Any, labels: Labels, rows: Host, groups: Host | None) -> Any:
         """A fresh copy, fitted on `X`, which holds these rows."""
@@ -77,8 +77,19 @@ class Nested:
         return model
 
 
+def _route_groups(estimator: Any) -> bool:
+    """Have scikit-learn send the groups to all inner folds, and say whether there are any."""
+    for search in parts(estimator):
+        grid = getattr(search, "param_grid", getattr(search, "param_distributions", None))
+        if grid and _route_groups(grid) and not _route_groups(search.estimator):
+            raise ValueError(
+                f"{type(search).__name__} cannot pass groups to the cross-validated estimators in "
+                "its grid. Build the pipeline that it searches with one of them as that step."
+            )
+    return sum(map(_request_groups, list(parts(estimator)))) > 0
+
+
 def _request_groups(part: Any) -> bool:
-    """Have scikit-learn route the groups to this estimator's folds, if it has any."""
     cv = part.get_params(deep=False).get("cv", "none")
     if not isinstance(part, LinearClassifier) and not isinstance(cv, str):
         if cv is None or parameters.is_count(cv):

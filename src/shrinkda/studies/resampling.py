@@ -170,7 +170,6 @@ class Study:
         self._n_repeats = parameters.count("n_repeats", n_repeats)
         self.splits = self._split(self.labels.codes)
         self.n_folds = len(self.splits) - 1
-        warn_if_absent(self.splits, self.labels)
 
     def run(
         self,
@@ -187,6 +186,7 @@ class Study:
             Job(self.data, self.labels, self.groups, *models, detailed, average_ties),
             self._folds(n_permutations),
             self.n_folds * (n_permutations + 1),
+            heeded=self.n_folds,
             n_jobs=n_jobs,
             threads=uses_a_device(self.data, self._models),  # they share one copy on the device
             progress=progress,
@@ -197,6 +197,7 @@ class Study:
 
     def _folds(self, n_permutations: int) -> Iterable[Fold]:
         codes, splits = self.labels.codes, self.splits
+        warn_if_absent(splits, self.labels)
         for permutation in range(n_permutations + 1):
             if permutation:
                 codes = permuted(self.labels.codes, self.groups, self._rng)

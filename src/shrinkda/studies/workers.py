@@ -19,11 +19,19 @@ SHARED: dict[str, Job] = {}  # the jobs that a Dask client has sent to this proc
 
 
 def run(
-    job: Job, tasks: Iterable[Any], total: int, *, n_jobs: int | None, threads: bool, progress: bool
+    job: Job,
+    tasks: Iterable[Any],
+    total: int,
+    *,
+    heeded: int,
+    n_jobs: int | None,
+    threads: bool,
+    progress: bool,
 ) -> Generator[Any]:
     """Yield ``job(task)`` for each task in order, then raise each distinct warning once.
 
-    `job` holds the data, and a task is a small tuple. joblib batches quick tasks.
+    `job` holds the data, and a task is a small tuple. joblib batches quick tasks. Only the
+    warnings of the first `heeded` tasks count.
     """
     distinct: dict[tuple[type[Warning], str], str] = {}
     with contextlib.ExitStack() as stack:
@@ -39,8 +47,10 @@ def run(
             n_jobs, prefer="threads" if threads else None, return_as="generator"
         )
         results = parallel(joblib.delayed(_call)(handle, task) for task in tasks)
-        for result, heard in stack.enter_context(contextlib.closing(results)):
-            for category, text in heard:  # some quote a measurement, which differs by fold
+        stack.enter_context(contextlib.closing(results))
+        for number, (result, heard) in enumerate(results):
+            for category, text in (_LISTENER.drain() + heard) if number < heeded else []:
+                # Some quote a measurement, which differs by fold.
                 distinct.setdefault((category, re.sub(r"\d+\.[\de+-]+", "", text)), text)
             bar.update()
             yield result

@@ -1,0 +1,145 @@
+"""Studies on a real two-worker Dask cluster on loopback, and when they are interrupted."""
+
+import os
+import signal
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+from shrinkda import PAMCV, compare, evaluate
+from shrinkda.studies import workers
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    return rng.normal(size=(40, 200)) + np.outer(y, np.arange(200) < 8), y
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def spy(folder, *, action=None, after=0):
+    """A PAMCV that leaves a file at each arrival and fit in a process, and acts once."""
+
+    def note(event):
+        Path(folder, f"{event}-{os.getpid()}-{uuid.uuid4().hex}").touch()
+
+    class Spy(PAMCV):
+        def __setstate__(self, state):
+            note("arrival")
+            super().__setstate__(state)
+
+        def fit(self, X, y, groups=None):
+            note("fit")
+            if action and len(list(Path(folder).glob("fit-*"))) > after:
+                try:
+                    Path(folder, "acted").touch(exist_ok=False)
+                except FileExistsError:
+                    pass
+                else:
+                    action()
+            return super().fit(X, y, groups)
+
+    return Spy()
+
+
+def processes(folder, event):
+    return sorted(int(path.name.split("-")[1]) for path in folder.glob(f"{event}-*"))
+
+
+def jobs_held(client):
+    held = client.run(lambda: list(workers.SHARED))
+    return [name for names in [*held.values(), workers.SHARED] for name in names]
+
+
+def assert_serial(result, data):
+    serial = evaluate(PAMCV(), *data)
+    assert result.error == serial.error
+    pd.testing.assert_frame_equal(result.probabilities, serial.probabilities, atol=1e-12)
+    pd.testing.assert_series_equal(result.selection_frequency, serial.selection_frequency)
+
+
+def test_the_data_goes_to_each_worker_once(client, data, tmp_path):
+    with joblib.parallel_config(backend="dask"):
+        result = evaluate(spy(tmp_path), *data)
+    assert_serial(result, data)
+    pids = sorted(client.run(os.getpid).values())
+    assert processes(tmp_path, "arrival") == pids
+    assert set(processes(tmp_path, "fit")) == set(pids)
+    assert jobs_held(client) == []
+
+
+def test_compare_gives_the_serial_result(client, data):
+    with joblib.parallel_config(backend="dask"):
+        result = compare(*data, cv=3, n_repeats=1)
+    pd.testing.assert_frame_equal(result.error, compare(*data, cv=3, n_repeats=1).error)
+
+
+def test_an_error_on_a_worker_reaches_the_caller(client, data):
+    with joblib.parallel_config(backend="dask"), pytest.raises(ValueError, match="rule must be"):
+        evaluate(PAMCV(rule="best"), *data)
+    assert jobs_held(client) == []
+
+
+@pytest.mark.parametrize("everyone", [False, True], ids=["one", "both"])
+def test_workers_killed_midway(client, data, tmp_path, everyone):
+    """With both gone, no copy of the data is left on any worker."""
+    client.wait_for_workers(2)
+    pids = list(client.run(os.getpid).values())
+
+    def kill():
+        for pid in [pid for pid in pids if everyone and pid != os.getpid()] + [os.getpid()]:
+            psutil.Process(pid).kill()
+
+    with joblib.parallel_config(backend="dask"):
+        result = evaluate(spy(tmp_path, action=kill, after=20), *data)
+    assert sum(map(psutil.pid_exists, pids)) == (0 if everyone else 1)
+    assert_serial(result, data)
+
+
+INTERRUPTED = """
+import multiprocessing, os, signal, sys
+from pathlib import Path
+import numpy as np
+from shrinkda import evaluate
+from test_dask import processes, spy
+
+folder, parent = Path(sys.argv[1]), os.getpid()
+model = spy(folder, action=lambda: os.kill(parent, signal.SIGINT), after=10)
+X, y = np.random.default_rng(0).normal(size=(40, 50)), np.arange(40) % 2
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    evaluate(model, X, y, n_permutations=1000, n_jobs=2, progress=False)
+except KeyboardInterrupt:
+    print("stopped with", len(multiprocessing.active_children()), "workers")
+"""
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
+def test_ctrl_c_leaves_no_workers(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-c", INTERRUPTED, tmp_path],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert (done.stdout, done.stderr) == ("stopped with 0 workers\n", "")
+    assert not any(map(psutil.pid_exists, processes(tmp_path, "fit")))

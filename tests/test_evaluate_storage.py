@@ -1,0 +1,118 @@
+"""Studies leave X where it is: on its device, sparse, or in its file."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.linear_model import RidgeClassifier
+
+from shrinkda import PAM, PAMCV, SCRDACV, SDA, _backend, compare, evaluate
+from shrinkda.studies import data as study_data
+
+SHORT = {"cv": 3, "n_repeats": 1}
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng, y = np.random.default_rng(0), np.arange(36) % 3
+    X = rng.normal(size=(36, 40))
+    X[:, :3] += 3 * np.eye(3)[y]
+    return np.where(np.abs(X) > 0.7, X, 0), y
+
+
+def assert_same(result, expected, tolerance=1e-8):
+    assert result.error == expected.error
+    np.testing.assert_array_equal(result.selection_frequency, expected.selection_frequency)
+    np.testing.assert_allclose(result.probabilities, expected.probabilities, atol=tolerance)
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_backends(data, backend, n_jobs):
+    X, y = data
+    result = evaluate(PAMCV(8, cv=3), backend(X), backend(y, int), n_jobs=n_jobs, **SHORT)
+    assert_same(result, evaluate(PAMCV(8, cv=3), X, y, **SHORT))
+
+
+def test_compare_on_backends(data, backend):
+    X, y = data
+    options = {"selectors": [SDA(selection=5)], "classifiers": ["LDA", "SLDA"], **SHORT}
+    expected = compare(X, y, **options).error
+    pd.testing.assert_frame_equal(compare(backend(X), y, **options).error, expected)
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_host_data_goes_to_the_gpu_once(data, monkeypatch, n_jobs):
+    """PyTorch's CPU stands in for the GPU."""
+    torch = pytest.importorskip("torch")
+    probe, (X, y), uploads, array = torch.empty(0), data, [], _backend.Place.array
+
+    def counted(place, values, dtype=None):
+        if isinstance(values, np.ndarray) and values.ndim == 2 and values.shape[1] == X.shape[1]:
+            uploads.append(values.shape)
+        return array(place, values, dtype)
+
+    expected = evaluate(PAM(1), X, y, **SHORT)
+    monkeypatch.setattr(_backend, "_cuda", lambda _: (_backend.namespace(probe), probe.device))
+    monkeypatch.setattr(_backend.Place, "array", counted)
+    assert_same(evaluate(PAM(1, device="cuda"), X, y, n_jobs=n_jobs, **SHORT), expected)
+    assert uploads == [X.shape]
+    compare(X, y, selectors="PAM", classifiers="LDA", device="cuda", n_jobs=n_jobs, **SHORT)
+    assert uploads == [X.shape] * 2
+    uploads.clear()
+    assert_same(evaluate(PAM(1, device="cuda", max_memory=20_000), X, y, **SHORT), expected)
+    assert X.shape not in uploads
+
+
+@pytest.mark.parametrize("estimator", [PAMCV(8), SCRDACV(2, 4, cv=3), SDA(selection=5)], ids=repr)
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix])
+def test_sparse_equals_dense(data, estimator, kind):
+    X, y = data
+    assert_same(evaluate(estimator, kind(X), y, **SHORT), evaluate(estimator, X, y, **SHORT))
+
+
+class WantsSparse(RidgeClassifier):
+    def fit(self, X, y):
+        assert sparse.issparse(X)
+        return super().fit(X.toarray(), y)
+
+
+def test_compare_keeps_sparse_data_sparse(data):
+    X, y = data
+    result = compare(sparse.csr_array(X), y, classifiers=["PAM", WantsSparse()], **SHORT)
+    expected = compare(X, y, classifiers=["PAM", RidgeClassifier()], **SHORT)
+    np.testing.assert_array_equal(result.error, expected.error)
+
+
+@pytest.mark.parametrize("kind", ["sparse", "memmap"])
+def test_large_input_is_never_dense_in_memory(kind, tmp_path):
+    X = sparse.random_array((1000, 2000), density=0.01, format="csr", rng=0)
+    if kind == "memmap":
+        np.save(tmp_path / "X.npy", X.toarray())
+        X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    tracemalloc.start()
+    evaluate(PAM(max_memory="4MB"), X, np.arange(1000) % 2, cv=2, n_repeats=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 1000 * 2000 / 4
+
+
+@pytest.mark.parametrize("view", [np.asarray, np.transpose, lambda X: X[3:, ::-2]])
+def test_a_memory_map_travels_by_name(view, tmp_path):
+    np.save(tmp_path / "X.npy", np.arange(6000.0).reshape(60, 100))
+    X = view(np.load(tmp_path / "X.npy", mmap_mode="r"))
+    message = pickle.dumps(study_data.Data(X))
+    assert len(message) < 1000
+    np.testing.assert_array_equal(pickle.loads(message).X, X)
+
+
+@pytest.mark.parametrize("estimator", [PAM(1), RidgeClassifier()], ids=repr)
+@pytest.mark.parametrize("wrap", [np.asarray, lambda X: pd.DataFrame(X, copy=False)])
+def test_workers_read_a_transposed_memory_map(data, tmp_path, estimator, wrap):
+    X, y = data
+    np.save(tmp_path / "X.npy", np.ascontiguousarray(X.T))
+    mapped = wrap(np.load(tmp_path / "X.npy", mmap_mode="r").T)
+    result = evaluate(estimator, mapped, y, n_jobs=2, **SHORT)
+    pd.testing.assert_frame_equal(result.confusion, evaluate(estimator, X, y, **SHORT).confusion)
