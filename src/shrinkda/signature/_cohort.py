@@ -1,0 +1,214 @@
+"""New samples, with their genes found by name and the signature's transform applied."""
+
+import functools
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkda._backend import Host, to_numpy
+from shrinkda._inputs import as_source, some
+from shrinkda._maths.blocks import split
+from shrinkda._maths.matrix import refuse_extreme
+from shrinkda._maths.source import Index, Source
+from shrinkda.signature._transforms import log_of, per_million, refuse_negative
+
+BLOCK = 1 << 19  # values read at a time
+WHOLE = 0.9  # log-cpm needs this share of the training matrix's number of genes
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of the training matrix."""
+
+    n_genes: int
+    named: bool
+    repeated: dict[str, list[int]]  # columns of the signature's genes whose name another gene had
+    order: str | None  # a digest of all the names, if `repeated` has any
+
+
+def as_text(names: pd.Index) -> pd.Index:
+    """Names as they are matched, so that 7157, 7157.0 and "7157" are one gene."""
+    names = names.to_flat_index()
+    if names.inferred_type == "string":
+        return names
+    if names.dtype.kind == "f" and (names % 1 == 0).all():
+        names = names.astype(np.int64)
+    return pd.Index([str(name) for name in names.tolist()], dtype=object)
+
+
+def digest(names: pd.Index) -> str:
+    return hashlib.sha256("\n".join(map(str, names.tolist())).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Genes:
+    """Some genes of a cohort. Those that it lacks read as NaN."""
+
+    source: Source | None  # those that are `present`
+    present: Host  # (m,)
+    factors: Host | None  # (n,) what `log_of` takes, if there is a transform
+    n: int
+    shift: Host | float = 0.0
+
+    def read(self, rows: Index) -> Host:
+        """A new float64 block, in which every value that cannot be used is NaN."""
+        if self.source is None:
+            return np.full((len(np.arange(self.n)[rows]), len(self.present)), np.nan)
+        block = self.source.read(rows)
+        values = np.array(block.toarray() if self.source.sparse else to_numpy(block), float)
+        if self.factors is not None:
+            values[values < 0] = np.nan
+            values = log_of(values, self.factors[rows, None])
+        values[np.isinf(values)] = np.nan
+        if not self.present.all():
+            found, values = values, np.full((len(values), len(self.present)), np.nan)
+            values[:, self.present] = found
+        values += self.shift
+        return values
+
+    def blocks(self) -> Iterator[Host]:
+        return map(self.read, split(self.n, max(8, BLOCK // (len(self.present) + 1))))
+
+    def recentred(self, mean: Host) -> "Genes":
+        """The same genes, each moved so that its mean over the cohort is `mean`."""
+        sums, counts = sum(
+            np.array([np.nansum(block, axis=0), (~np.isnan(block)).sum(axis=0)])
+            for block in self.blocks()
+        )  # type: ignore[misc]
+        return replace(self, shift=mean - sums / np.maximum(counts, 1))
+
+
+class Cohort:
+    """A DataFrame, one patient's Series or, if the training genes had no names, any matrix."""
+
+    def __init__(self, X: Any, genes: pd.Index, layout: Layout, transform: str | None) -> None:
+        if isinstance(X, pd.Series):
+            X = pd.DataFrame(X.to_numpy()[None, :], [0 if X.name is None else X.name], X.index)
+        self._layout, self._transform = layout, transform
+        if isinstance(X, pd.DataFrame):
+            self._table, self.samples, names = X, X.index, X.columns
+        else:
+            self._table = as_source(X[None, :] if getattr(X, "ndim", 2) == 1 else X)
+            self.samples, names = pd.RangeIndex(self._table.shape[0]), self._table.gene_names
+        if not len(self.samples):
+            raise ValueError("X has no samples.")
+        width = self._table.shape[1]
+        if names is None or (
+            isinstance(names, pd.RangeIndex) and names.equals(pd.RangeIndex(width))
+        ):
+            self._refuse_unnamed(genes, width)
+            names = pd.RangeIndex(width)
+        self.names = names
+        # Integers are compared as they are, which saves writing 450,000 of them as text.
+        self._numbered = names.dtype.kind == "i" and genes.dtype.kind == "i"
+        self._keys = names if self._numbered else as_text(names)
+
+    def _refuse_unnamed(self, genes: pd.Index, width: int) -> None:
+        if as_text(self.samples).isin(as_text(genes)).any() and not isinstance(
+            self.samples, pd.RangeIndex
+        ):
+            return  # transposed, as the caller will say
+        if self._layout.named:
+            raise ValueError(
+                f"X has no gene names, and the signature finds its genes by name ({some(genes)}). "
+                "Pass a DataFrame with genes as columns, or a Series for one sample."
+            )
+        if width != self._layout.n_genes and not genes.equals(pd.RangeIndex(width)):
+            raise ValueError(
+                f"The signature was trained on {self._layout.n_genes:,} genes without names, so X "
+                f"must have those columns in the same order, but it has {width:,}."
+            )
+
+    def own(self, genes: pd.Index) -> Genes:
+        """The signature's genes. A value or a name that cannot be trusted is an error."""
+        columns, twice = self._locate(genes)
+        text, repeated = as_text(genes) if self._layout.repeated else genes, self._layout.repeated
+        if repeated and digest(as_text(self.names)) == self._layout.order:
+            for name, positions in repeated.items():
+                columns[text == name] = positions
+        else:
+            for gene in np.flatnonzero(twice | (text.isin(repeated) & (columns >= 0))):
+                self._refuse_ambiguous(genes[gene : gene + 1], str(text[gene]) in repeated)
+        source = self._take(columns[columns >= 0])
+        if source is not None:
+            self._refuse_values(source)
+        return self._genes(source, columns >= 0)
+
+    def others(self, genes: pd.Index) -> Genes:
+        """Genes that the rule does not need. Any that cannot be trusted counts as absent."""
+        columns, twice = self._locate(genes)
+        present = (columns >= 0) & ~twice
+        return self._genes(self._take(columns[present], lenient=True), present)
+
+    def _genes(self, source: Source | None, present: Host) -> Genes:
+        source = None if source is None else source.stored("csr")
+        return Genes(source, present, None if source is None else self._factors, len(self.samples))
+
+    def _hits(self, genes: pd.Index) -> Host:
+        return np.flatnonzero(self._keys.isin(genes if self._numbered else as_text(genes)))
+
+    def _locate(self, genes: pd.Index) -> tuple[Host, Host]:
+        """Each gene's first column or −1, and whether it has more than one."""
+        wanted = genes if self._numbered else as_text(genes)
+        if self._keys.is_unique:
+            return self._keys.get_indexer(wanted), np.zeros(len(genes), dtype=bool)
+        later = self._keys.duplicated()
+        first = np.append(np.flatnonzero(~later), -1)
+        return first[self._keys[~later].get_indexer(wanted)], wanted.isin(self._keys[later])
+
+    def _take(self, columns: Host, *, lenient: bool = False) -> Source | None:
+        if not len(columns):
+            return None
+        if isinstance(self._table, Source):
+            return Source(self._table.read(genes=columns), None, self.names[columns])
+        frame = self._table.take(columns, axis=1).infer_objects()
+        if lenient and not all(map(pd.api.types.is_numeric_dtype, set(frame.dtypes))):
+            frame = frame.apply(pd.to_numeric, errors="coerce")
+        return as_source(frame)
+
+    def _refuse_ambiguous(self, gene: pd.Index, in_training: bool) -> None:
+        columns = self._hits(gene)
+        copies = Genes(self._take(columns), columns >= 0, None, len(self.samples))
+        same = all(
+            np.array_equal(block[:, 1:], block[:, :-1], equal_nan=True) for block in copies.blocks()
+        )
+        if in_training and not (same and len(columns) > 1):
+            raise ValueError(
+                f"Gene {some(gene)} is ambiguous: the name was duplicated in the training data, so "
+                "X must have exactly the training genes in their order. Better, give each "
+                "training gene its own name and fit again."
+            )
+        if not same:
+            raise ValueError(
+                f"Gene {some(gene)} is ambiguous: X has {len(columns)} columns of that name "
+                "(duplicates) with different values. Keep one, or average them."
+            )
+
+    def _refuse_values(self, source: Source) -> None:
+        if not source.surely_finite():
+            values = source.values if source.sparse else to_numpy(source.values)
+            if (infinite := (abs(values) == np.inf).nonzero()[1]).size:
+                refuse_extreme(source.stored("csc"), int(infinite[0]))
+        if self._transform is not None:
+            refuse_negative(source, self._transform)
+
+    @functools.cached_property
+    def _factors(self) -> Host | None:
+        if self._transform != "log-cpm":
+            return None if self._transform is None else np.ones(len(self.samples))
+        table = self._table
+        if isinstance(table, pd.DataFrame):
+            table = table.infer_objects()
+            numeric = [d for d in set(table.dtypes) if pd.api.types.is_numeric_dtype(d)]
+            table = as_source(table.loc[:, table.dtypes.isin(numeric).to_numpy()])
+        if table.shape[1] < WHOLE * self._layout.n_genes:
+            raise ValueError(
+                "log-cpm divides by each sample's total, so it needs the whole count matrix, not a "
+                f"subset of genes: X has {table.shape[1]:,}, and the training data had "
+                f"{self._layout.n_genes:,}."
+            )
+        return per_million(table)

@@ -1,0 +1,297 @@
+"""The `Signature` class."""
+
+import math
+import os
+import warnings
+from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from shrinkda._backend import Host, place_of, to_numpy
+from shrinkda._inputs import some
+from shrinkda._maths.profile import evenly
+from shrinkda._maths.rule import LinearRule, softmax
+from shrinkda._maths.source import Source
+from shrinkda.signature import _file
+from shrinkda.signature._checks import REASONS, Reference, rounded
+from shrinkda.signature._cohort import Cohort, Genes, Layout, as_text, digest
+from shrinkda.signature._transforms import check_name
+
+ENOUGH = 0.5  # of the signature's weight
+CLOSE = 2  # a call is ambiguous unless it is this many times as probable as the next class
+INSPECTED = 256  # samples of a cohort that the scale check looks at
+FEWEST_TO_RECENTRE = 5
+
+
+class SignatureWarning(UserWarning):
+    """Some genes or samples of a cohort are missing or suspect."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Signature:
+    """A fitted rule that finds its genes by name and checks the samples that it is given.
+
+    Get one from an estimator's ``signature()`` or from `Signature.load`.
+
+    Attributes
+    ----------
+    genes : pandas.Index
+        The genes that the rule uses; their positions, if the training data had no names.
+    classes : ndarray
+        The labels, in the order of the columns of `predict_proba`.
+    transform : {None, "log2", "log-cpm"}
+        What is done to new data first.
+
+    Examples
+    --------
+    >>> from shrinkda import PAM, datasets
+    >>> data = datasets.load_srbct()
+    >>> signature = PAM(threshold=4.34).fit(data.X_train, data.y_train).signature()
+    >>> signature
+    Signature(43 genes, classes 'BL', 'EWS', 'NB', 'RMS')
+    >>> signature.predict(data.X_test.iloc[0]).tolist()
+    ['NB']
+    """
+
+    genes: pd.Index
+    classes: Host
+    transform: str | None
+    _rule: LinearRule
+    _weights: Host
+    _layout: Layout
+    _own: Reference | None
+    _background: Reference | None
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, transform: str | None = None) -> Self:
+        """The signature of a fitted estimator, whose training data had been through `transform`."""
+        check_name(transform)
+        names = estimator.gene_names_
+        names = names if names.dtype.kind == "i" else as_text(names)
+        fitted, profile, p = estimator._rule, estimator._profile, len(names)
+        g, twice = len(fitted.genes), names.duplicated(keep=False)
+        repeated: dict[str, list[int]] = {}
+        for column in fitted.genes[twice[fitted.genes]].tolist():
+            repeated.setdefault(str(names[column]), []).append(column)
+        order = digest(as_text(names)) if repeated else None
+        # Genes chosen for how well they separate these samples will separate new ones less well.
+        optimism = math.log(p / max(g, 1)) / max(profile.degrees, 1)
+        own, background = (
+            Reference.of(portrait, names[portrait.genes], ~twice[portrait.genes], allowance)
+            if portrait is not None and not twice[portrait.genes].all()
+            else None
+            for portrait, allowance in ((profile.own, optimism), (profile.background, 0))
+        )
+        parts = (to_numpy(v).astype(float) for v in (fitted.centre, fitted.coef, fitted.intercept))
+        return cls(
+            pd.Index(names[fitted.genes].tolist()),
+            estimator.classes_.copy(),
+            transform,
+            LinearRule(np.arange(g), *parts),
+            rounded(profile.weights),
+            Layout(p, not names.equals(pd.RangeIndex(p)), repeated, order),
+            own,
+            background,
+        )
+
+    def __repr__(self) -> str:
+        transform = f", transform {self.transform!r}" if self.transform else ""
+        return f"Signature({len(self.genes):,} genes, classes {some(self.classes)}{transform})"
+
+    def predict(self, X: Any, *, recentre: bool = False, check_scale: bool = True) -> Host:
+        """The most probable class of each sample. The parameters are those of `report`."""
+        return self.classes[self._apply(X, recentre, check_scale)[0].argmax(axis=1)]
+
+    def predict_proba(self, X: Any, *, recentre: bool = False, check_scale: bool = True) -> Host:
+        """Class probabilities (n, K). The parameters are those of `report`."""
+        return softmax(self._apply(X, recentre, check_scale)[0])
+
+    def report(self, X: Any, *, recentre: bool = False, check_scale: bool = True) -> pd.DataFrame:
+        """Each sample's class and probabilities, and whether to trust them.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_samples, n_genes), or one sample's Series
+            Genes may come in any order. Absent and missing ones count as the training mean.
+        recentre : bool, default=False
+            Move each gene's mean over the cohort to its training mean. That is right only if the
+            cohort has the training set's mix of classes.
+        check_scale : bool, default=True
+            Refuse a cohort that is plainly on another scale than the training data.
+
+        Returns
+        -------
+        DataFrame
+            ``label``; ``probability_<class>`` for each class; ``coverage``, the share of the
+            signature's weight that the sample has; ``ambiguous``, true if the label is not twice
+            as probable as the next class or the coverage is under half; ``unknown``, true if the
+            sample is far from every class; and that ``distance``, for which 1 is the limit.
+
+        Raises
+        ------
+        ValueError
+            If under half of the weight is present, a name is ambiguous, or the scale is wrong.
+        """
+        scores, coverage, views = self._apply(X, recentre, check_scale)
+        samples, checks = views
+        probabilities = softmax(scores)
+        second, first = np.sort(probabilities, axis=1)[:, -2:].T
+        distance = np.zeros(len(scores))
+        for reference, genes in checks.values():
+            found = np.concatenate([reference.distances(block) for block in genes.blocks()])
+            distance = np.maximum(distance, found)
+        by_class = zip(self.classes, probabilities.T, strict=True)
+        columns = {
+            "label": self.classes[scores.argmax(axis=1)],
+            **{f"probability_{label}": column for label, column in by_class},
+            "coverage": coverage,
+            "ambiguous": (first < CLOSE * second) | (coverage < ENOUGH),
+            "unknown": distance > 1,
+            "distance": distance,
+        }
+        return pd.DataFrame(columns, index=samples)
+
+    def _apply(self, X: Any, recentre: bool, check_scale: bool) -> tuple[Host, Host, Any]:
+        cohort = Cohort(X, self.genes, self._layout, self.transform)
+        genes, n = cohort.own(self.genes), len(cohort.samples)
+        self._refuse_few(cohort, genes.present)
+        checks = {
+            key: (reference, cohort.others(reference.genes))
+            for key, reference in (("own", self._own), ("background", self._background))
+            if reference is not None
+        }
+        if recentre:
+            if n < FEWEST_TO_RECENTRE:
+                raise ValueError(
+                    f"recentre needs a cohort of at least {FEWEST_TO_RECENTRE} samples, not {n}."
+                )
+            genes = genes.recentred(self._rule.centre)
+            checks = {k: (r, v.recentred(r.mean * r.deviation)) for k, (r, v) in checks.items()}
+        scores, lost, missing = [], [], np.zeros(len(self.genes), dtype=bool)
+        for block in genes.blocks():
+            gaps = np.isnan(block)
+            np.copyto(block, self._rule.centre, where=gaps)
+            source = Source(block)
+            with source.workspace(place_of(block)) as work:
+                scores.append(self._rule.scores(source, work))
+            lost.append(gaps @ self._shares if gaps.any() else np.zeros(len(block)))
+            missing |= gaps.any(axis=0)
+        coverage = (1 - np.concatenate(lost)).round(12) + 0.0
+        if coverage.max() < ENOUGH:
+            raise ValueError(
+                f"No sample has half of the signature's weight (at most {coverage.max():.0%}): "
+                f"these genes are missing (NaN) or absent: {some(self.genes[missing], 10)}."
+            )
+        if check_scale and checks:
+            self._check_scale(cohort.samples, checks)
+        self._warn_of_gaps(
+            ~genes.present, missing & genes.present, cohort.samples[coverage < ENOUGH]
+        )
+        return np.concatenate(scores), coverage, (cohort.samples, checks)
+
+    @property
+    def _shares(self) -> Host:
+        return self._weights / (self._weights.sum() or 1)
+
+    def _refuse_few(self, cohort: Cohort, present: Host) -> None:
+        share = round(1 - self._shares[~present].sum(), 12) + 0.0
+        if share >= ENOUGH:
+            return
+        if self._layout.named and as_text(cohort.samples).isin(as_text(self.genes)).sum() > sum(
+            present
+        ):
+            hint = "Its row names are the signature's genes: transpose X."
+        else:
+            hint = "Are the identifiers of another kind?"
+        raise ValueError(
+            f"X has {present.sum():,} of the signature's {len(present):,} genes, with {share:.0%} "
+            f"of its weight, and half is needed. It lacks {some(self.genes[~present])}; its own "
+            f"columns are {some(cohort.names)}. {hint}"
+        )
+
+    def _check_scale(self, samples: pd.Index, checks: dict[str, tuple[Reference, Genes]]) -> None:
+        rows = evenly(len(samples), INSPECTED)
+        values = {key: genes.read(rows) for key, (_, genes) in checks.items()}
+        counts = {key: (~np.isnan(v)).sum(axis=1).mean() for key, v in values.items()}
+        enough = counts.get("background", -1) >= min(counts.get("own", 0), 64)
+        key = "background" if enough else "own"
+        reference, block = checks[key][0], values[key]
+        faults = reference.faults(block, len(rows))
+        found = Counter(faults[faults != ""])
+        if not found:
+            return
+        fault = found.most_common(1)[0][0]
+        matters = (
+            fault == "narrow"
+            or self._own is None
+            or (self._own.distances(values["own"]) > 1).mean() >= 0.25
+        )
+        if found.total() > len(rows) / 2 and matters:
+            done = f" The signature applies {self.transform} itself." if self.transform else ""
+            raise ValueError(
+                f"X is on another scale than the training data: {REASONS[fault]} (median "
+                f"{np.nanmedian(block):.3g}, against {np.median(reference.mean * reference.deviation):.3g})."
+                f"{done} Prepare X as the training data was. If only a batch effect remains, "
+                "recentre=True removes it; check_scale=False skips this check."
+            )
+        if (odd := samples[rows[reference.faults(block, 1) != ""]]).size:
+            _warn(f"Sample {some(odd)} seems to be on another scale: {REASONS[fault]}.")
+
+    def _warn_of_gaps(self, absent: Host, missing: Host, thin: pd.Index) -> None:
+        lines = [
+            f"{which.sum():,} of the signature's {len(which):,} genes {state}, and count as the "
+            f"training mean: {some(self.genes[which], 50)}."
+            for which, state in ((absent, "are absent"), (missing, "have missing values"))
+            if which.any()
+        ]
+        if thin.size:
+            lines.append(
+                f"Do not trust the call for sample {some(thin, 20)}: under half of the "
+                "signature's weight is present."
+            )
+        if lines:
+            _warn(" ".join(lines))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file, replacing any at `path` in one step."""
+        rule = self._rule
+        fields = {
+            "genes": self.genes,
+            "classes": self.classes,
+            "transform": self.transform,
+            "centre": rule.centre,
+            "coef": rule.coef,
+            "intercept": rule.intercept,
+            "weights": self._weights,
+            "training": asdict(self._layout),
+            "own": self._own and vars(self._own),
+            "background": self._background and vars(self._background),
+        }
+        _file.write(Path(path), fields)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a file that `save` wrote. A damaged or newer one raises `ValueError`."""
+        fields = _file.read(Path(path))
+        try:
+            genes, classes = pd.Index(fields["genes"]), np.array(fields["classes"])
+            g, K = len(genes), len(classes)
+            shapes = {"centre": g, "coef": (K, g), "intercept": K, "weights": g}
+            *parts, weights = (np.array(fields[k], float).reshape(s) for k, s in shapes.items())
+            check_name(fields["transform"])
+            own, background = (
+                fields[k] and Reference.load(fields[k]) for k in ("own", "background")
+            )
+            layout = Layout(**fields["training"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise _file.damaged(Path(path), f"a field is missing or wrong ({error})") from None
+        rule = LinearRule(np.arange(g), *parts)
+        return cls(genes, classes, fields["transform"], rule, weights, layout, own, background)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, SignatureWarning, stacklevel=5)
