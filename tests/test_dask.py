@@ -98,20 +98,34 @@ def test_an_error_on_a_worker_reaches_the_caller(client, data):
     assert jobs_held(client) == []
 
 
-@pytest.mark.parametrize("everyone", [False, True], ids=["one", "both"])
-def test_workers_killed_midway(client, data, tmp_path, everyone):
-    """With both gone, no copy of the data is left on any worker."""
-    client.wait_for_workers(2)
-    pids = list(client.run(os.getpid).values())
+def killer(others=()):
+    """Kills these workers, and then the one that calls it."""
+    caller = os.getpid()
 
     def kill():
-        for pid in [pid for pid in pids if everyone and pid != os.getpid()] + [os.getpid()]:
+        assert os.getpid() != caller
+        for pid in [*set(others) - {os.getpid()}, os.getpid()]:
             psutil.Process(pid).kill()
 
+    return kill
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_workers_killed_midway(client, data, tmp_path, count):
+    """With both gone, no copy of the data is left on any worker."""
+    pids = set(client.run(os.getpid).values())
+    model = spy(tmp_path, action=killer(pids if count == 2 else ()), after=20)
     with joblib.parallel_config(backend="dask"):
-        result = evaluate(spy(tmp_path, action=kill, after=20), *data)
-    assert sum(map(psutil.pid_exists, pids)) == (0 if everyone else 1)
+        result = evaluate(model, *data)
     assert_serial(result, data)
+    client.wait_for_workers(2)
+    assert len(pids - set(client.run(os.getpid).values())) == count
+
+
+def test_a_fold_that_dask_gives_up_on_is_an_error(client, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
+    with joblib.parallel_config(backend="dask"), pytest.raises(Exception, match="workers died"):
+        evaluate(spy(tmp_path, action=killer()), *data)
 
 
 INTERRUPTED = """

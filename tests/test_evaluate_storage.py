@@ -109,10 +109,11 @@ def test_a_memory_map_travels_by_name(view, tmp_path):
 
 
 @pytest.mark.parametrize("estimator", [PAM(1), RidgeClassifier()], ids=repr)
-@pytest.mark.parametrize("wrap", [np.asarray, lambda X: pd.DataFrame(X, copy=False)])
-def test_workers_read_a_transposed_memory_map(data, tmp_path, estimator, wrap):
+@pytest.mark.parametrize("kind", ["transposed", "copy-on-write", "table"])
+def test_workers_read_a_memory_map_rightly(data, tmp_path, estimator, kind):
     X, y = data
-    np.save(tmp_path / "X.npy", np.ascontiguousarray(X.T))
-    mapped = wrap(np.load(tmp_path / "X.npy", mmap_mode="r").T)
+    np.save(tmp_path / "X.npy", X if kind == "table" else np.ascontiguousarray(X.T))
+    mapped = np.load(tmp_path / "X.npy", mmap_mode="c" if kind == "copy-on-write" else "r")
+    mapped = pd.DataFrame(mapped, copy=False) if kind == "table" else mapped.T
     result = evaluate(estimator, mapped, y, n_jobs=2, **SHORT)
     pd.testing.assert_frame_equal(result.confusion, evaluate(estimator, X, y, **SHORT).confusion)

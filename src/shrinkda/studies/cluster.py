@@ -1,5 +1,9 @@
-"""Keep a study's data on every worker of a Dask cluster. Imported only when one is in use."""
+"""What a study needs beyond joblib's Dask backend. Imported only when that is in use."""
 
+import contextlib
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from typing import Any
 
 from distributed import WorkerPlugin
@@ -13,11 +17,33 @@ class SharedJob(WorkerPlugin):
     Scattered data would be lost with the workers that hold it.
     """
 
-    def __init__(self, name: str, job: Job) -> None:
-        self.name, self.job = name, job
+    def __init__(self, job: Job) -> None:
+        self.name, self.job = f"shrinkda-{uuid.uuid4().hex}", job
 
     def setup(self, worker: Any) -> None:
         SHARED[self.name] = self.job
 
     def teardown(self, worker: Any) -> None:
         SHARED.pop(self.name, None)
+
+
+@contextlib.contextmanager
+def on_every_worker(backend: Any, job: Job) -> Iterator[str]:
+    """Keep `job` in every worker's `SHARED`, under the name that this yields."""
+    plugin = SharedJob(job)
+    backend.client.register_plugin(plugin)
+    plugin.setup(None)  # joblib stays in this process if the cluster has a single thread
+
+    def submit(batch: Any, callback: Callable[[Any], Any]) -> Future[Any]:
+        """joblib alone waits forever if Dask gives up on a batch that keeps killing workers."""
+        future = type(backend).submit(backend, batch, callback)
+        future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
+        return future
+
+    backend.submit = submit
+    try:
+        yield plugin.name
+    finally:
+        vars(backend).pop("submit", None)
+        plugin.teardown(None)
+        backend.client.unregister_worker_plugin(plugin.name)

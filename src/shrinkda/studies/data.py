@@ -1,10 +1,12 @@
 """The user's X, handed to each estimator in the form that suits it."""
 
+import functools
 import threading
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import _safe_indexing
 
 from shrinkda._backend import Host, is_foreign, place_of
@@ -29,10 +31,15 @@ class Data:
         X, root = self.X, self.X
         while isinstance(root, np.ndarray) and isinstance(root.base, np.ndarray):
             root = root.base
-        if not isinstance(root, np.memmap) or not root.filename or root.mode == "c":
-            return Data, (X,)
-        offset = root.offset + X.ctypes.data - root.ctypes.data
-        return _reopen, (root.filename, X.shape, X.dtype, offset, X.strides)
+        if isinstance(root, np.memmap) and root.filename and root.mode != "c":
+            offset = root.offset + X.ctypes.data - root.ctypes.data
+            return _reopen, (root.filename, X.shape, X.dtype, offset, X.strides)
+        return Data, (self._copy if isinstance(root, np.memmap | pd.DataFrame) else X,)
+
+    @functools.cached_property
+    def _copy(self) -> Any:
+        """X apart from any file. joblib scrambles a transposed memory map, as a table may hold."""
+        return self.X.copy() if is_table(self.X) else np.array(self.X)
 
     def source(self, model: Any, *, training: bool) -> Source:
         """All of X, on the device of one of our estimators if there is room for it there."""

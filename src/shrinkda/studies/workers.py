@@ -3,7 +3,6 @@
 import contextlib
 import re
 import threading
-import uuid
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, TypeAlias
@@ -37,8 +36,10 @@ def run(
     with contextlib.ExitStack() as stack:
         stack.enter_context(_LISTENER.listening())
         handle: Job | str = job
-        if client := getattr(joblib.parallel.get_active_backend()[0], "client", None):
-            handle = stack.enter_context(_on_every_worker(client, job))
+        if hasattr(backend := joblib.parallel.get_active_backend()[0], "client"):
+            from shrinkda.studies.cluster import on_every_worker
+
+            handle = stack.enter_context(on_every_worker(backend, job))
         bar = tqdm(
             total=total, unit="fold", delay=PROGRESS_DELAY, leave=False, disable=not progress
         )
@@ -62,20 +63,6 @@ def _call(job: Job | str, task: Any) -> tuple[Any, Heard]:
     with _LISTENER.listening():
         result = (SHARED[job] if isinstance(job, str) else job)(task)
         return result, _LISTENER.drain()
-
-
-@contextlib.contextmanager
-def _on_every_worker(client: Any, job: Job) -> Iterator[str]:
-    from shrinkda.studies.cluster import SharedJob
-
-    name = f"shrinkda-{uuid.uuid4().hex}"
-    client.register_plugin(SharedJob(name, job))
-    SHARED[name] = job  # joblib stays in this process if the cluster has a single thread
-    try:
-        yield name
-    finally:
-        SHARED.pop(name, None)
-        client.unregister_worker_plugin(name)
 
 
 class _Listener:
