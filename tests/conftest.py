@@ -47,6 +47,13 @@ def backend(request):
     return Backend(name, library)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "backend" in item.fixturenames:
+            item.add_marker("backend")
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     if not os.environ.get("SHRINKDA_DATA"):

@@ -17,8 +17,8 @@ class Splits:
     test: Host  # (F, m) positions, padded with −1
 
     @classmethod
-    def whole(cls, n: int) -> "Splits":
-        return cls(np.ones((1, n), dtype=np.uint8), np.full((1, 0), -1))
+    def whole(cls, n: int, copies: int = 1) -> "Splits":
+        return cls(np.ones((copies, n), dtype=np.uint8), np.full((copies, 0), -1))
 
     def __len__(self) -> int:
         return len(self.train)

@@ -46,6 +46,17 @@ class Moments:
         ends, share = self.middle(q)
         return ends[:, :1] + share * (ends[:, 1:] - ends[:, :1])
 
+    def median_variance(self) -> Array:
+        """(F, 1)."""
+        ends = self.middle(0.5)[0] ** 2
+        return (ends[:, :1] + ends[:, 1:]) / 2
+
+    def shrunken_scale(self, intensity: float, median: Array | None = None) -> Array:
+        """(F, p) 1 / deviation, after drawing the variances towards their median."""
+        median = self.median_variance() if median is None else median
+        variance = intensity * median + (1 - intensity) * self.deviation**2
+        return self.reciprocal(namespace(variance).sqrt(variance))
+
     def reciprocal(self, deviation: Array) -> Array:
         """(F, p) 1 / deviation, with a floor where that is zero, and 0 for constant genes."""
         xp = namespace(deviation)

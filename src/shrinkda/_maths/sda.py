@@ -49,11 +49,10 @@ class ShrinkageFit:
         variance, correlation = given.variance, 1.0 if data.p == 1 else given.correlation
         if variance is None or correlation is None:
             kurtosis, lengths = _fourth_moments(data, folds, moments)
-        variances = moments.deviation**2
-        median = xp.mean(moments.middle(0.5)[0] ** 2, axis=1, keepdims=True)
+        median = moments.median_variance()
         if variance is None:
-            variance = float(variance_intensity(variances, kurtosis, median, n)[0, 0])
-        self.scale = moments.reciprocal(xp.sqrt(variance * median + (1 - variance) * variances))
+            variance = float(variance_intensity(moments.deviation**2, kurtosis, median, n)[0, 0])
+        self.scale = moments.shrunken_scale(variance, median)
 
         self._correlation = None if correlation == 1 else Correlation(data, folds, moments)
         if self._correlation is not None and correlation is None:
@@ -95,10 +94,9 @@ class ShrinkageFit:
         return LinearRule(self.genes, self.moments.mean[0, :] + self.data.centre, coef, intercept)
 
 
-def gene_scores(cat: Array, priors: Array, ranking: str) -> Array:
-    """(..., p) one score per gene from (..., K, p) CAT scores and (..., K, 1) priors."""
-    xp = namespace(cat)
-    squares = cat * cat
+def gene_scores(squares: Array, priors: Array, ranking: str) -> Array:
+    """(..., p) one score per gene from (..., K, p) squared class scores and (K, 1) priors."""
+    xp = namespace(squares)
     if ranking == "entropy":
         return xp.sum((1 - priors) * squares, axis=-2)
     return xp.mean(squares, axis=-2) if ranking == "avg" else xp.max(squares, axis=-2)

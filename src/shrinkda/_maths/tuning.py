@@ -7,7 +7,8 @@ import numpy as np
 from shrinkda._backend import Host
 from shrinkda._maths.held_out import HeldOut
 
-STANDARD_ERRORS = {"min-min": 0.0, "half-se": 0.5, "one-se": 1.0}
+RULES = ("min-min", "one-se", "priced")
+PRICE = 0.01  # what doubling the genes must gain in score, under the rule "priced"
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,10 @@ def choose(
     score, standard_error = _mean_and_error(losses, weights, samples)
 
     tolerance = 1e-12
-    least = np.flatnonzero(eligible & (score <= score[eligible].min() + tolerance))
-    reach = score[least[0]] + STANDARD_ERRORS[rule] * standard_error[least].min()
-    near = eligible & (score <= reach + tolerance)
+    cost = score + (rule == "priced") * PRICE * np.log2(np.maximum(n_genes, 1))
+    cost = np.where(eligible, cost, np.inf) - cost[eligible].min()
+    reach = standard_error[cost <= tolerance].min() if rule == "one-se" else 0
+    near = cost <= reach + tolerance
     near &= n_genes == n_genes[near].min()
     best = np.flatnonzero(near & (score <= score[near].min() + tolerance))
 

@@ -131,9 +131,9 @@ class PAMCV(_Centroids, TunedClassifier):
         A count gives stratified, shuffled folds.
     n_repeats : int, default=1
         How often to draw the folds, when `cv` is a count.
-    rule : {"min-min", "half-se", "one-se"}, default="min-min"
-        Take the fewest genes among the cells with the best score, or within half a standard error
-        or one standard error of it.
+    rule : {"min-min", "one-se", "priced"}, default="min-min"
+        Take the fewest genes among the cells with the best score, or within one standard error
+        of it; or the best score after adding 0.01 for each doubling of the genes.
     scoring : {"error", "balanced_error", "log_loss"}, default="error"
         Log loss is measured after calibrating each cell.
     max_genes : int, optional

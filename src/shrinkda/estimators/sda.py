@@ -106,7 +106,7 @@ class SDA(LinearClassifier):
 
         fit = ShrinkageFit(data, folds, given)
         varying, cat = fit.genes, fit.cat_scores()
-        scores = gene_scores(cat, data.place.array(fit.priors[:, None]), ranking)
+        scores = gene_scores(cat * cat, data.place.array(fit.priors[:, None]), ranking)
         host_scores = to_numpy(scores).astype(float, copy=False)
         null = fit_null(to_numpy(cat[0, :]).astype(float), host_scores, len(labels.classes))
         kept = self._select(host_scores, null)

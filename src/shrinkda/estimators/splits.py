@@ -37,7 +37,7 @@ def make_splits(
             raise ValueError("groups has a single group, and cross-validation needs two.")
         n_folds = min(parameters.count("cv", cv, 2), units)
         n_repeats = 1 if n_folds == units else n_repeats  # repeats would all be the same
-        _check_size(n_folds * n_repeats, n)
+        check_size(n_folds * n_repeats, n)
         held = np.vstack([_deal(y, groups, n_folds, rng) for _ in range(n_repeats)])
         held = np.vstack([np.zeros(n, bool), held[held.any(axis=1)]])
         sizes = held.sum(axis=1, keepdims=True)
@@ -78,7 +78,7 @@ def _deal(y: Host, groups: Host | None, n_folds: int, rng: np.random.Generator) 
 def _from_pairs(pairs: Iterable[Any], n: int, groups: Host | None) -> Splits:
     trains, tests = [np.ones(n, dtype=np.uint8)], [np.empty(0, dtype=int)]
     for number, pair in enumerate(pairs):
-        _check_size(number, n)
+        check_size(number, n)
         train, test = (_positions(part, n, number) for part in pair)
         weights = np.bincount(train, minlength=n)
         if weights[test].any():
@@ -109,7 +109,7 @@ def _positions(part: Any, n: int, number: int) -> Host:
     return index.astype(int, copy=False)
 
 
-def _check_size(n_folds: int, n: int) -> None:
+def check_size(n_folds: int, n: int) -> None:
     if n_folds * n > MAX_WEIGHTS:
         raise ValueError(
             f"{n_folds:,} folds of {n:,} samples pass the limit of {MAX_WEIGHTS:,} folds × "

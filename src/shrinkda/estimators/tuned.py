@@ -10,7 +10,7 @@ from shrinkda._maths.folds import Splits
 from shrinkda._maths.held_out import HeldOut
 from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.rule import LinearRule, softmax
-from shrinkda._maths.tuning import STANDARD_ERRORS, choose, eligible_cells
+from shrinkda._maths.tuning import RULES, choose, eligible_cells
 from shrinkda.estimators import parameters
 from shrinkda.estimators.base import Fit, LinearClassifier
 from shrinkda.estimators.labels import Labels
@@ -50,7 +50,7 @@ class TunedClassifier(LinearClassifier):
         return self._fit(X, y, groups)
 
     def _splits(self, labels: Labels, groups: Host | None) -> Splits:
-        parameters.one_of("rule", self.rule, STANDARD_ERRORS)
+        parameters.one_of("rule", self.rule, RULES)
         parameters.one_of("scoring", self.scoring, SCORINGS)
         if self.max_genes is not None:
             parameters.count("max_genes", self.max_genes)

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+# PyTorch for the tests. This release has a CPU build on every platform; any from 2.6 will do.
+TORCH ?= torch==2.13.0
+DEV = .venv/bin
+
+.PHONY: demo test lint gpu
+
+demo: .venv-demo/.ready
+	.venv-demo/bin/shrinkda demo
+
+test: .venv/.ready
+	$(DEV)/python -m pytest
+
+lint: .venv/.ready
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/mypy
+
+# Runs from the source tree with $(PYTHON)'s own packages, and installs nothing. The second line
+# fails unless a GPU is usable, so that skipped tests cannot pass for a run.
+gpu: export PYTHONPATH := src:$(PYTHONPATH)
+gpu:
+	backends=$$($(PYTHON) benchmarks/gpu.py --list) && \
+	SHRINKDA_BACKENDS=$$backends $(PYTHON) -m pytest -q -m backend
+	$(PYTHON) benchmarks/gpu.py
+
+.venv-demo/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(DEV)/python -m pip install --quiet --editable '.[dev]' '$(TORCH)'
+	touch $@

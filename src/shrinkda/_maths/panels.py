@@ -1,0 +1,270 @@
+"""Nested gene panels by recursive elimination, with a shrinkage discriminant on each.
+
+On standardised genes with within-class correlation R and class contrasts M, each step keeps the
+best genes and refits
+
+    b_k = W (α W R W + (1 − α) I)⁻¹ W M_k,    score_k(x) = b_kᵀ (x − M_k / 2) + log π_k
+
+The diagonal W shrinks a gene more the nearer it came to being dropped, since those that just made
+the cut are the likeliest to be there by chance. Genes are then ranked by their share in the
+separation of each pair of classes, so that one easy class cannot fill the panel.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkda._backend import Array, Host, clip, namespace, to_numpy
+from shrinkda._maths.blocks import span, split
+from shrinkda._maths.folds import Folds, Splits
+from shrinkda._maths.held_out import HeldOut
+from shrinkda._maths.matrix import Matrix
+from shrinkda._maths.moments import class_moments, moment_bytes, varying_genes
+from shrinkda._maths.rule import LinearRule
+from shrinkda._maths.sda import gene_scores
+from shrinkda._maths.source import pick
+
+SHORTLIST = 1000  # genes that pass the first, gene-by-gene ranking
+STEP = 1.5  # a step divides the panel by at most this
+TAPER = 0.8  # a gene at the cut keeps 1 − TAPER of the prior variance of one far above it
+
+
+@dataclass(frozen=True)
+class Elimination:
+    """The method's settings. `priors` and the intensity come from all samples, for every fold."""
+
+    priors: Host
+    alphas: Host
+    ranking: str
+    variance_intensity: float
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """Some folds' best genes, best first."""
+
+    folds: Folds
+    genes: Host  # (F, g)
+    importance: Array  # (F, g + 1), ending with that of the best gene left out
+    scale: Array  # (F, g)
+    mean: Array  # (F, g), less the matrix's centre
+    contrasts: Array  # (F, K, g), scaled
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One step, for F folds and A alphas."""
+
+    members: Array  # (F, A, g) positions in the shortlist
+    coef: Array  # (F, A, K, g)
+    offset: Array  # (F, A, K, 1) −½ b_kᵀ M_k
+    held_out: Array  # (F, A, g, m) scaled and centred
+
+
+class PanelSearch:
+    """Elimination on every fold. A cell's threshold is a rank: the size of its panel."""
+
+    def __init__(
+        self, method: Elimination, data: Matrix, y: Host, splits: Splits, largest: int
+    ) -> None:
+        self.method, self.data, self.y, self.splits = method, data, y, splits
+        self.n_classes = K = len(method.priors)
+        self.length = min(max(largest, SHORTLIST), data.p)
+        fold_bytes = moment_bytes(data.place, data.p, data.n, 2 * K, contrasts=True)
+        data.work.require(fold_bytes, "One fold's class means", "Use fewer genes or float32")
+        self._batches = data.work.batches(len(splits), fold_bytes)
+        self._first = self._shortlist(self._batches[0])
+        self._panels: list[tuple[Host, list[Array]]] = []
+
+    def _shortlist(self, batch: slice) -> Shortlist:
+        data, xp, place, work = self.data, self.data.xp, self.data.place, self.data.work
+        folds = Folds(place, self.y, self.n_classes, self.splits[batch])
+        moments = class_moments(data, folds)
+        if batch.start == 0:
+            self.length = min(self.length, len(varying_genes(moments)))
+        scale = moments.shrunken_scale(self.method.variance_intensity)
+        M = moments.contrasts
+        M *= scale[:, None, :]
+        weights = self._pair_weights(folds.sizes, M @ M.mT)
+        blocks = work.slices(data.p, folds.count * self.n_classes, least=256, fine=8)
+        importance = work.join(lambda at: self._importance(M[..., at], weights), blocks, axis=1)
+        importance = xp.concat([importance, place.zeros(folds.count, 1) - 1], axis=1)
+        top = xp.argsort(-importance, axis=1, stable=False)[:, : self.length + 1]
+        genes = top[:, :-1]
+        return Shortlist(
+            folds,
+            to_numpy(genes).copy(),
+            clip(xp.take_along_axis(importance, top, axis=1), 0.0, None),
+            xp.take_along_axis(scale, genes, axis=1),
+            xp.take_along_axis(moments.mean, genes, axis=1),
+            xp.take_along_axis(M, genes[:, None, :], axis=2),
+        )
+
+    def _pair_weights(self, sizes: Host, products: Array) -> Array:
+        """(F, ·, K, K) sqrt(π_k π_l) over each pair's separation, from the products b_kᵀ M_l."""
+        xp, K = self.data.xp, self.n_classes
+        root = np.sqrt(self.method.priors) * (sizes > 0)
+        pairs = root[:, :, None] * root[:, None, :] * (1 - np.eye(K))
+        pairs = self.data.place.array(pairs.reshape(-1, *[1] * (products.ndim - 3), K, K))
+        own = xp.linalg.diagonal(products)
+        separation = own[..., :, None] + own[..., None, :] - products - products.mT
+        return pairs / xp.where(separation > 0, separation, math.inf)
+
+    def _importance(self, coef: Array, weights: Array) -> Array:
+        """(..., g) from each class's Σ_l weights_kl (b_k − b_l)²."""
+        xp, squares = self.data.xp, coef * coef
+        by_class = xp.sum(weights, axis=-1, keepdims=True) * squares + weights @ squares
+        by_class -= coef * ((2 * weights) @ coef)
+        priors = self.data.place.array(self.method.priors[:, None])
+        return clip(gene_scores(by_class, priors, self.method.ranking), 0.0, None)
+
+    def _table(self, listed: Shortlist, group: slice) -> tuple[Array, int]:
+        """(F, g, r + m + K) each gene's r residuals, held-out values and contrasts; and r.
+
+        The residuals' products are R. Many samples are replaced by a square root of R.
+        """
+        data, xp, place, folds = self.data, self.data.xp, self.data.place, listed.folds
+        genes, M, train = (
+            listed.genes[group],
+            listed.contrasts[group, ...],
+            folds.splits.train[group],
+        )
+        samples = np.argsort(train == 0, axis=1, kind="stable")
+        samples = samples[:, : np.count_nonzero(train, axis=1).max()]
+        root = np.sqrt(np.take_along_axis(train, samples, axis=1) / folds.degrees[group, None])
+
+        def scaled(rows: Host) -> Array:
+            block = xp.stack([data.centred(*at) for at in zip(rows, genes, strict=True)])
+            block -= listed.mean[group, ...][:, None, :]
+            block *= listed.scale[group, ...][:, None, :]
+            return block
+
+        def residuals(at: slice) -> Array:
+            block = scaled(samples[:, at])
+            block -= place.array(self.y[samples[:, at], None] == np.arange(self.n_classes)) @ M
+            block *= place.array(root[:, at, None])
+            return block
+
+        r, g = samples.shape[1], self.length
+        if r <= 2 * g:
+            Z = residuals(slice(0, r))
+        else:
+            strips = map(residuals, split(r, max(g, data.work.block // genes.size)))
+            values, vectors = xp.linalg.eigh(sum(place.array(Z.mT @ Z, place.wide) for Z in strips))
+            Z = place.array(vectors.mT * xp.sqrt(clip(values, 0.0, None))[..., None])
+        return xp.concat([Z.mT, scaled(folds.test[group]).mT, M.mT], axis=2), Z.shape[1]
+
+    def _eliminate(
+        self, listed: Shortlist, group: slice, alphas: Host, sizes: list[int]
+    ) -> Iterator[Panel]:
+        """The panel of each size in turn, largest first."""
+        xp, place, K = self.data.xp, self.data.place, self.n_classes
+        F, A, length = span(group), len(alphas), self.length
+        table, r = self._table(listed, group)
+        table = xp.reshape(table, (F * length, -1))
+        starts = place.index(np.arange(F)[:, None, None] * length)
+        members = place.index(np.broadcast_to(np.arange(length), (F, A, length)))
+        importance = xp.broadcast_to(listed.importance[group, ...][:, None, :], (F, A, length + 1))
+        alpha = place.array(alphas[:, None, None])
+        for g in sizes:
+            if g < length:  # the shortlist is in order already
+                order = xp.argsort(-importance, axis=2, stable=False)[..., : g + 1]
+                importance = xp.take_along_axis(importance, order, axis=2)
+                members = xp.take_along_axis(members, order[..., :g], axis=2)
+            members, kept, cut = members[..., :g], importance[..., :g], importance[..., g : g + 1]
+            taper = 1 - TAPER * xp.sqrt(cut / xp.where(kept > 0, kept, 1.0))
+            taper = xp.sqrt(taper / xp.mean(taper, axis=2, keepdims=True))[..., None, :]
+            rows = xp.take(table, xp.reshape(members + starts, (-1,)), axis=0)
+            rows = xp.reshape(rows, (F, A, g, -1))
+            M = rows[..., -K:].mT
+            coef = taper * _ridge(rows[..., :r] * taper.mT, M * taper, alpha, place.wide)
+            products = coef @ M.mT
+            yield Panel(
+                members, coef, xp.linalg.diagonal(products)[..., None] / -2, rows[..., r:-K]
+            )
+            importance = self._importance(
+                coef, self._pair_weights(listed.folds.sizes[group], products)
+            )
+
+    def _ladder(self, thresholds: Host) -> list[int]:
+        """The sizes to step through: those asked for, and enough between them."""
+        marks = sorted({self.length, *self.gene_counts(thresholds)[0].tolist()}, reverse=True)
+        sizes = set(marks)
+        for high, low in itertools.pairwise(marks):
+            steps = math.ceil(math.log((high - 1) / low + 1e-9, STEP) - 0.05)
+            sizes.update(np.rint(np.geomspace(high, low, max(steps, 1) + 1)).astype(int).tolist())
+        return sorted(sizes, reverse=True)
+
+    def gene_counts(self, thresholds: Host) -> Host:
+        return np.minimum(thresholds, self.length)
+
+    def held_out(self, thresholds: Host) -> HeldOut:
+        data, xp, work, (A, T) = self.data, self.data.xp, self.data.work, thresholds.shape
+        self._sizes, wanted = self._ladder(thresholds), self.gene_counts(thresholds)[0].tolist()
+        held_out = HeldOut(work, self.y, self.splits, A * T)
+        each = A * self.length * (min(data.n, 2 * self.length) + self.splits.test.shape[1])
+        work.require(
+            3 * each * data.place.itemsize * work.threads,
+            f"Panels of {self.length:,} genes",
+            "Use smaller n_genes or more folds",
+        )
+        for batch in self._batches:
+            first = int(batch.start == 0)
+            listed = self._first if first else self._shortlist(batch)
+            log_priors = listed.folds.log_priors(self.method.priors)[:, None, :, None]
+
+            def kernel(
+                group: slice, listed: Shortlist = listed, log_priors: Array = log_priors
+            ) -> tuple[Array, list[Array]]:
+                scores, members = {}, []
+                for panel in self._eliminate(listed, group, self.method.alphas, self._sizes):
+                    members.append(panel.members)
+                    scores[panel.members.shape[2]] = panel.coef @ panel.held_out + panel.offset
+                stacked = xp.stack([scores[g] for g in wanted], axis=2)
+                shape = (span(group), A * T, *stacked.shape[3:])
+                return xp.reshape(stacked, shape) + log_priors[group, ...], members
+
+            groups = work.slices(span(batch) - first, each) if span(batch) > first else []
+            groups = [slice(group.start + first, group.stop + first) for group in groups]
+            for group, (scores, members) in zip(groups, work.map(kernel, groups), strict=True):
+                held_out.put(batch.start + group.start, scores)
+                self._panels.append((listed.genes[group], members))
+        return held_out
+
+    def _step(self, threshold: float) -> int:
+        return self._sizes.index(min(int(threshold), self.length))
+
+    def rule(self, alpha: int, threshold: float) -> tuple[LinearRule, Array]:
+        listed, place = self._first, self.data.place
+        sizes, alphas = self._sizes[: self._step(threshold) + 1], self.method.alphas[[alpha]]
+        *_, panel = self._eliminate(listed, slice(0, 1), alphas, sizes)
+        members = to_numpy(panel.members)[0, 0]
+        order = np.argsort(listed.genes[0, members])
+        members, coef = members[order], pick(panel.coef[0, 0, ...], order)
+        genes = listed.genes[0, members]
+        centre = pick(listed.mean[0, :], members) + pick(self.data.centre, genes)
+        intercept = panel.offset[0, 0, :, 0] + place.array(np.log(self.method.priors))
+        return LinearRule(genes, centre, coef * pick(listed.scale[0, :], members), intercept), coef
+
+    def frequency(self, alpha: int, threshold: float, genes: Host) -> Host:
+        step = self._step(threshold)
+        chosen = [
+            np.take_along_axis(listed, to_numpy(members[step][:, alpha, :]), axis=1).ravel()
+            for listed, members in self._panels
+        ]
+        counts = np.bincount(np.concatenate(chosen), minlength=self.data.p)
+        return counts[genes] / (len(self.splits) - 1)
+
+
+def _ridge(Z: Array, M: Array, alpha: Array, wide: object) -> Array:
+    """(..., K, g) M (α Z Zᵀ + (1 − α) I)⁻¹ for Z of shape (..., g, r), on the smaller side."""
+    xp, (g, r) = namespace(Z), Z.shape[-2:]
+    gram, right = (Z @ Z.mT, M) if g <= r else (Z.mT @ Z, M @ Z)
+    gram *= alpha
+    gram += (1 - alpha) * xp.eye(min(g, r), dtype=Z.dtype, device=Z.device)
+    solved = xp.linalg.solve(xp.astype(gram, wide, copy=False), xp.astype(right.mT, wide))
+    solved = xp.astype(solved, Z.dtype, copy=False).mT
+    return solved if g <= r else (M - (alpha * solved) @ Z.mT) / (1 - alpha)

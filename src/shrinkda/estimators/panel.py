@@ -1,0 +1,138 @@
+"""Compact gene panels."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkda._backend import Host
+from shrinkda._maths.intensities import shrink_frequencies
+from shrinkda._maths.matrix import Matrix
+from shrinkda._maths.panels import Elimination, PanelSearch
+from shrinkda._maths.sda import Intensities, ShrinkageFit
+from shrinkda.estimators import parameters
+from shrinkda.estimators.base import Fit, whole
+from shrinkda.estimators.labels import Labels
+from shrinkda.estimators.sda import RANKINGS, given_intensities
+from shrinkda.estimators.tuned import TunedClassifier
+
+ALPHAS = (0.05, 0.2, 0.4, 0.7)
+SMALLEST = 4  # genes in the last default panel
+
+
+class SDACV(TunedClassifier):
+    """Shrinkage discriminant analysis on a small panel, whose size is cross-validated.
+
+    The best 1,000 genes, taken singly, are cut down step by step, refitting and ranking them again
+    each time, so that a gene that only repeats others drops out. This is the estimator to try first.
+
+    Parameters
+    ----------
+    n_genes : int or array of shape (T,), default=15
+        So many panel sizes, falling geometrically from 1,000 to 4, or the sizes to try. For one
+        panel of 20 genes, pass ``[20]``.
+    diagonal : bool, default=False
+        Ignore correlations.
+    ranking : {"entropy", "avg", "max"}, default="entropy"
+        How the classes' scores of a gene are combined, as in `SDA`.
+    lambda_corr : float in (0, 1], optional
+        The correlations' shrinkage, 1 − alpha. By default alpha is tuned, among 0.05, 0.2, 0.4
+        and 0.7.
+    lambda_var, lambda_freq : float in [0, 1], optional
+        As in `SDA`. By default they are estimated once, from all samples.
+    priors : None, "uniform", mapping or array of shape (K,), default=None
+        By default the shrunken class frequencies.
+    rule : {"priced", "min-min", "one-se"}, default="priced"
+        "priced" takes the best score after adding 0.01 for each doubling of the panel.
+    scoring : {"log_loss", "error", "balanced_error"}, default="log_loss"
+    cv, n_repeats
+        As in `PAMCV`, but by default 5 folds, drawn twice.
+    max_genes, calibrate, random_state, device, max_memory
+        As in `PAMCV`.
+
+    Attributes
+    ----------
+    alpha_ : float
+    threshold_ : int
+        The chosen panel size.
+    alphas_ : array of shape (A,)
+    thresholds_, cv_errors_, n_genes_path_ : arrays of shape (A, T)
+        `thresholds_` holds the panel sizes asked for.
+    best_pairs_, cv_results_, best_index_, calibration_
+        As in `PAMCV`.
+    classes_, priors_, coef_, intercept_
+
+    Examples
+    --------
+    >>> from shrinkda import SDACV, datasets
+    >>> srbct = datasets.load_srbct()
+    >>> model = SDACV(n_genes=[20]).fit(srbct.X_train, srbct.y_train)
+    >>> len(model.gene_table())
+    20
+    """
+
+    def __init__(
+        self,
+        n_genes: Any = 15,
+        *,
+        diagonal: bool = False,
+        ranking: str = "entropy",
+        lambda_corr: float | None = None,
+        lambda_var: float | None = None,
+        lambda_freq: float | None = None,
+        priors: Any = None,
+        cv: Any = 5,
+        n_repeats: int = 2,
+        rule: str = "priced",
+        scoring: str = "log_loss",
+        max_genes: int | None = None,
+        calibrate: bool = True,
+        random_state: Any = 0,
+        device: str | None = None,
+        max_memory: float | str | None = None,
+    ) -> None:
+        self.n_genes = n_genes
+        self.diagonal = diagonal
+        self.ranking = ranking
+        self.lambda_corr = lambda_corr
+        self.lambda_var = lambda_var
+        self.lambda_freq = lambda_freq
+        self.priors = priors
+        self.cv = cv
+        self.n_repeats = n_repeats
+        self.rule = rule
+        self.scoring = scoring
+        self.max_genes = max_genes
+        self.calibrate = calibrate
+        self.random_state = random_state
+        self.device = device
+        self.max_memory = max_memory
+
+    def _learn(self, data: Matrix, labels: Labels, groups: Host | None) -> Fit:
+        splits, sizes = self._splits(labels, groups), parameters.grid("n_genes", self.n_genes)
+        if isinstance(sizes, np.ndarray) and (sizes.min() < 1 or (sizes % 1).any()):
+            raise ValueError(f"n_genes must be whole numbers of at least 1, not {self.n_genes!r}.")
+        method = self._method(data, labels)
+        largest = 0 if isinstance(sizes, int) else int(sizes.max())
+        search = PanelSearch(method, data, labels.codes, splits, largest)
+        if isinstance(sizes, int):
+            least = min(SMALLEST, search.length, self.max_genes or SMALLEST)
+            sizes = np.unique(np.rint(np.geomspace(least, search.length, sizes)))[::-1]
+        thresholds = np.tile(sizes.astype(int), (len(method.alphas), 1))
+        return self._tune(search, method.alphas, thresholds, labels, method.priors)
+
+    def _method(self, data: Matrix, labels: Labels) -> Elimination:
+        given, ranking = (
+            given_intensities(self),
+            parameters.one_of("ranking", self.ranking, RANKINGS),
+        )
+        if given.correlation == 0:
+            raise ValueError("lambda_corr must be above 0: a panel can outnumber the samples.")
+        alphas = np.array(ALPHAS if given.correlation is None else [1 - given.correlation])
+        priors = labels.priors(self.priors)
+        if self.priors is None:
+            priors = shrink_frequencies(labels.sizes, given.frequency)[0]
+        variance = given.variance
+        if variance is None:
+            diagonal = ShrinkageFit(data, whole(data, labels), Intensities(correlation=1.0))
+            variance = diagonal.intensities.variance
+        return Elimination(priors, alphas, ranking, variance or 0.0)
