@@ -1,6 +1,7 @@
 """The command line. Each command is a module with a `run`, imported only when it is asked for."""
 
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -14,6 +15,8 @@ __all__ = ["main"]
 def main(argv: Sequence[str] | None = None) -> int:
     """Run ``shrinkda`` with these arguments, by default the process's, and return its status."""
     options = parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # as the files are
     options.warnings = []  # for the report
 
     def show(message: Warning | str, *_: object, **__: object) -> None:
@@ -33,12 +36,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("shrinkda: interrupted", file=sys.stderr)
         return 130
     except (ValueError, OSError, ImportError, RuntimeError, MemoryError) as error:
-        named = isinstance(error, OSError) and error.filename
-        cause = f"{error.filename}: {error.strerror}" if named else _one_line(error)  # type: ignore[union-attr]
-        print(f"shrinkda: error: {cause or type(error).__name__}", file=sys.stderr)
+        cause = str(error) or type(error).__name__
+        if isinstance(error, OSError) and error.filename:
+            cause = f"{error.filename}: {error.strerror}"
+        print(f"shrinkda: error: {_one_line(cause)}", file=sys.stderr)
         return 1
     return 0
 
 
 def _one_line(message: object) -> str:
-    return " ".join(str(message).splitlines())
+    """A message of the library's, with its arguments spelled as options."""
+    line = " ".join(str(message).splitlines())
+    line = line.replace("recentre=True", "--recentre")
+    return line.replace("check_scale=False", "--no-check-scale")

@@ -2,12 +2,13 @@
 
 import textwrap
 from argparse import Namespace
+from typing import Any
 
 from shrinkda import PAMCV, SCRDACV, datasets
 
 
 def run(options: Namespace) -> None:
-    data = datasets.load_srbct()
+    data: Any = datasets.load_srbct()
     (n, p), classes = data.X_train.shape, ", ".join(sorted(set(data.target)))
     print(f"SRBCT (Khan et al. 2001): {p:,} genes in four childhood tumours ({classes}).")
     print(f"Tuning by 10-fold cross-validation on {n} samples, testing on {len(data.test)} others.")

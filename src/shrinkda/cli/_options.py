@@ -44,6 +44,12 @@ def parser() -> Parser:
     add("signature", type=_path, metavar="SIGNATURE", help="signature.json, or its folder")
     add("matrix", type=_path, metavar="MATRIX", help="the new samples' measurements")
     _output(predict, "FILE", ".csv, .tsv or .xlsx file (default: CSV on standard output)")
+    add(
+        "--recentre",
+        action="store_true",
+        help="remove a batch effect; needs the same mix of classes",
+    )
+    add("--no-check-scale", dest="check_scale", action="store_false", help="accept another scale")
     add("--transform", choices=TRANSFORMS, help="not needed: the signature applies its own")
     add("--device", help="not needed: a signature is applied on the CPU")
     _reading(predict)
@@ -98,11 +104,25 @@ def _reading(command: Parser) -> None:
     tabs = {"tab": "\t", r"\t": "\t"}
     add("--sep", type=lambda text: tabs.get(text, text), help="the field separator, or 'tab'")
     add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
-    add("--encoding", default="utf-8-sig", metavar="NAME", help="such as cp1252 (default: UTF-8)")
+    add(
+        "--encoding",
+        type=_encoding,
+        default="utf-8-sig",
+        metavar="NAME",
+        help="such as cp1252 (default: UTF-8)",
+    )
 
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{name!r} is not a text encoding") from None
+    return name
 
 
 def _at_least(least: int) -> Callable[[str], int]:

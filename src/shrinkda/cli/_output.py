@@ -60,6 +60,8 @@ def write_table(table: pd.DataFrame, target: Path | TextIO) -> None:
         return _write_workbook(table, target)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].map(_defuse)
+    for name in table.select_dtypes("bool"):  # the spelling that R and pandas both read
+        table[name] = table[name].map({True: "TRUE", False: "FALSE"})
     table.rename(columns=_defuse).to_csv(
         target,
         sep="\t" if suffix in (".tsv", ".txt") else ",",

@@ -30,7 +30,8 @@ def run(options: Namespace) -> None:
         raise ValueError(f"The signature was fitted with {fitted}, and treats new samples alike.")
     reading = {name: getattr(options, name) for name in READING}
     X, _ = read(options.matrix, known_genes=signature.genes, **reading)
-    calls = signature.report(X).rename_axis("sample")
+    calls = signature.report(X, recentre=options.recentre, check_scale=options.check_scale)
+    calls.index.name = "sample"
 
     if target is None:
         _output.write_table(calls, sys.stdout)

@@ -55,10 +55,11 @@ def fit_report(
     (low, high), sizes = result.interval, y.value_counts()
     confusion = result.confusion.rename_axis(index=None, columns=None).map("{:,.1f}".format)
     errors = result.class_errors.map("{:.1%}".format).rename("error")
+    columns = genes.columns.drop("selected", errors="ignore")
     body = [
-        f'<p class="lead">A signature of <b>{len(genes):,} genes</b> for {len(sizes)} classes, with '
-        f"an estimated error of <b>{result.error:.1%}</b> on new samples (95% interval {low:.1%} "
-        f"to {high:.1%}).</p>",
+        f'<p class="lead">A signature of <b>{len(genes):,} genes</b> for {len(sizes)} classes, '
+        f"with an estimated error of <b>{result.error:.1%}</b> on new samples (95% interval "
+        f"{low:.1%} to {high:.1%}).</p>",
         *_warnings(options),
         "<h2>Error on new samples</h2>",
         _text(
@@ -78,9 +79,11 @@ def fit_report(
         _figure("Each sample's probabilities when it was held out.", plot.probabilities, result),
         *_mistakes(result),
         "<h2>Genes</h2>",
-        _text("The full table is genes.csv. A score is positive where it speaks for that class."),
-        _table(genes.drop(columns="selected", errors="ignore")),
-        _figure("Each class's scores for the strongest genes.", plot.centroids, model),
+        _text(
+            "All are in genes.csv. A positive score means that a high value speaks for the class."
+        ),
+        _table(genes[sorted(columns, key=lambda name: name.startswith("score_"))]),
+        _figure("The scores of each class's strongest genes.", plot.centroids, model),
         _figure(
             "The training samples. The genes were chosen on them, so the classes look more "
             "distinct here than they will in new samples.",

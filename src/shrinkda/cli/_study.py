@@ -1,6 +1,7 @@
 """What `fit` and `compare` share: cheap checks, then the labelled data."""
 
 import importlib
+import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
@@ -45,6 +46,7 @@ def load(options: Namespace) -> tuple[pd.DataFrame, Any, dict[str, Any]]:
         "groups": groups,
         "n_jobs": options.jobs,
         "random_state": options.seed,
+        "progress": sys.stderr.isatty(),  # a bar would litter a log file
     }
     return X, y, resampling
 

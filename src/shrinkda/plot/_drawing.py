@@ -85,10 +85,10 @@ def class_legend(ax: Axes, classes: Sequence[object], title: str) -> None:
 
 def cell_table(ax: Axes, values: Host, texts: Sequence[str] | None, legend: str) -> None:
     """Colour the cells of a table, darker for more, and write `texts` in them, row by row."""
-    top = np.nanquantile(values, 0.8)  # a few hopeless cells must not flatten the rest
-    top = top if top > np.nanmin(values) else max(np.nanmax(values), top + 1)
+    least, top, most = np.quantile(values, [0, 0.8, 1])  # hopeless cells must not flatten the rest
+    top = top if top > least else max(most, least + 1)
     image = ax.imshow(values, cmap="Blues", vmax=top, aspect="auto", interpolation="nearest")
-    ax.figure.colorbar(image, label=legend, extend="max" if np.nanmax(values) > top else "neither")
+    ax.figure.colorbar(image, label=legend, extend="max" if most > top else "neither")
     for (row, column), text in zip(np.ndindex(values.shape), texts or (), strict=False):
-        colour = "white" if image.norm(values[row, column]) > 0.6 else "black"
+        colour = "white" if values[row, column] > 0.4 * least + 0.6 * top else "black"
         ax.text(column, row, text, color=colour, ha="center", va="center", fontsize="small")

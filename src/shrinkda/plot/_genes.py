@@ -31,7 +31,7 @@ def centroids(model: Any, *, top: int | None = 40, ax: Axes | None = None) -> Ax
     ----------
     model : fitted estimator
     top : int or None, default=40
-        So many of the strongest selected genes, or all.
+        So many selected genes, taken in turns from each class's strongest, or all.
     ax : Axes, optional
     """
     genes, scores, title = _strongest(model, top)
@@ -67,7 +67,7 @@ def heatmap(
     y : labels, optional
         By default the predicted classes.
     top : int or None, default=40
-        So many of the strongest selected genes, or all.
+        So many selected genes, taken in turns from each class's strongest, or all.
     ax : Axes, optional
     """
     genes, _, title = _strongest(model, top)
@@ -119,7 +119,7 @@ def hc_curve(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def _strongest(model: Any, top: int | None) -> tuple[Host, Host, str]:
-    """The top selected genes' positions, their (K, g) scores, and a title."""
+    """The top selected genes' positions, by the class that they mark; (K, g) scores; a title."""
     require(model, "gene_table", "a shrinkda estimator")
     unnamed = copy.copy(model)
     unnamed._gene_names = None  # names may repeat, so have the table indexed by position
@@ -127,14 +127,15 @@ def _strongest(model: Any, top: int | None) -> tuple[Host, Host, str]:
     table = table[model.get_support()[table.index]]
     if table.empty:
         raise ValueError("The model selected no genes, so there are none to plot.")
-    shown = table if top is None else table.iloc[: parameters.count("top", top)]
-    scores = shown[[f"score_{label}" for label in model.classes_]].to_numpy(float).T
-    part = f"Top {len(shown):,} of " if len(shown) < len(table) else ""
-    title = f"{part}{len(table):,} selected gene{'s' * (len(table) > 1)}"
-    # Genes that mark the same class in the same direction go together, strongest first.
+    scores = table[[f"score_{label}" for label in model.classes_]].to_numpy(float).T
     marked = (scores if len(scores) == 2 else np.abs(scores)).argmax(axis=0)
-    order = np.lexsort((scores[marked, np.arange(len(shown))] < 0, marked))
-    return shown.index.to_numpy()[order], scores[:, order], title
+    # The classes take turns, or one that stands out would fill the plot with its markers.
+    turn = pd.Series(marked).groupby(marked).cumcount().to_numpy()
+    shown = np.argsort(turn, kind="stable")[: None if top is None else parameters.count("top", top)]
+    shown = shown[np.lexsort((scores[marked[shown], shown] < 0, marked[shown]))]
+    part = f"{len(shown):,} of " if len(shown) < len(table) else ""
+    title = f"{part}{len(table):,} selected gene{'s' * (len(table) > 1)}"
+    return table.index.to_numpy()[shown], scores[:, shown], title
 
 
 def _height(n_genes: int) -> float:

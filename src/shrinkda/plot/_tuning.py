@@ -70,16 +70,17 @@ def cv_map(model: Any, *, ax: Axes | None = None) -> Axes:
     require(model, "alphas_", "a SCRDACV or SDACV")
     errors, genes, thresholds = model.cv_errors_, model.n_genes_path_, model.thresholds_
     (A, T), legible = errors.shape, max(errors.shape) <= 16
-    ax = axes(ax, 2.4 + 0.6 * min(T, 16), 1.6 + 0.4 * min(A, 16))
+    ax = axes(ax, 2.4 + 0.6 * min(T, 16), max(4.4, 1.6 + 0.4 * min(A, 16)))
     texts = [f"{e:,.0f}\n({g:,})" for e, g in zip(errors.flat, genes.flat, strict=True)]
-    cell_table(ax, errors, texts if legible else None, "Misclassified held-out samples")
+    legend = "Misclassified held-out samples" + ", over all repeats" * (model.n_repeats > 1)
+    cell_table(ax, errors, texts if legible else None, legend)
     for cell in np.flatnonzero(model.cv_results_["best"]):
         corner, width = (cell % T - 0.5, cell // T - 0.5), 3.5 if cell == model.best_index_ else 1.5
         ax.add_patch(Rectangle(corner, 1, 1, fill=False, color=ACCENT, lw=width, clip_on=False))
     rows, columns = (range(0, count, -(-count // 16)) for count in (A, T))
     ax.set_yticks(rows, [f"{model.alphas_[a]:.2g}" for a in rows])
     if (thresholds == thresholds[0]).all():
-        sizes = (thresholds == genes).all()  # SDACV's thresholds are panel sizes
+        sizes = hasattr(model, "n_genes")  # SDACV's thresholds are panel sizes
         ax.set_xticks(
             columns, [format(thresholds[0, t], ",.0f" if sizes else ".3g") for t in columns]
         )
@@ -87,5 +88,6 @@ def cv_map(model: Any, *, ax: Axes | None = None) -> Axes:
     else:
         ax.set_xticks(columns, [str(t + 1) for t in columns])
         ax.set_xlabel("Threshold step (each alpha has its own thresholds)")
-    ax.set(ylabel="alpha", title=f"CV errors{' (genes)' * legible}, with the best outlined")
+    choice = f"chosen by {LOSSES[model.scoring].removeprefix('CV ')}"
+    ax.set(ylabel="alpha", title=f"CV errors{' (genes)' * legible}; outlined: {choice}")
     return ax
