@@ -12,9 +12,8 @@ import pandas as pd
 from shrinkda._backend import Host, to_numpy
 from shrinkda._inputs import as_source, some
 from shrinkda._maths.blocks import split
-from shrinkda._maths.matrix import refuse_extreme
 from shrinkda._maths.source import Index, Source
-from shrinkda.signature._transforms import log_of, per_million, refuse_negative
+from shrinkda.signature._transforms import first_cell, log_of, on_host, per_million, refuse_negative
 
 BLOCK = 1 << 19  # values read at a time
 WHOLE = 0.9  # log-cpm needs this share of the training matrix's number of genes
@@ -26,8 +25,9 @@ class Layout:
 
     n_genes: int
     named: bool
-    repeated: dict[str, list[int]]  # columns of the signature's genes whose name another gene had
-    order: str | None  # a digest of all the names, if `repeated` has any
+    repeated: list[str]  # the signature's genes whose name another gene had too
+    columns: list[int]  # their positions
+    order: str | None  # a digest of all the names, if there are such genes
 
 
 def as_text(names: pd.Index) -> pd.Index:
@@ -75,10 +75,10 @@ class Genes:
 
     def recentred(self, mean: Host) -> "Genes":
         """The same genes, each moved so that its mean over the cohort is `mean`."""
-        sums, counts = sum(
-            np.array([np.nansum(block, axis=0), (~np.isnan(block)).sum(axis=0)])
-            for block in self.blocks()
-        )  # type: ignore[misc]
+        sums, counts = np.zeros((2, len(mean)))
+        for block in self.blocks():
+            sums += np.nansum(block, axis=0)
+            counts += (~np.isnan(block)).sum(axis=0)
         return replace(self, shift=mean - sums / np.maximum(counts, 1))
 
 
@@ -97,21 +97,24 @@ class Cohort:
         if not len(self.samples):
             raise ValueError("X has no samples.")
         width = self._table.shape[1]
-        if names is None or (
-            isinstance(names, pd.RangeIndex) and names.equals(pd.RangeIndex(width))
-        ):
+        positions = pd.RangeIndex(width)
+        if names is None or (isinstance(names, pd.RangeIndex) and names.equals(positions)):
             self._refuse_unnamed(genes, width)
-            names = pd.RangeIndex(width)
+            names = positions
         self.names = names
         # Integers are compared as they are, which saves writing 450,000 of them as text.
         self._numbered = names.dtype.kind == "i" and genes.dtype.kind == "i"
         self._keys = names if self._numbered else as_text(names)
 
+    def rows_among(self, genes: pd.Index) -> int:
+        """How many samples are named like one of the genes."""
+        if not self._layout.named or isinstance(self.samples, pd.RangeIndex):
+            return 0
+        return int(as_text(self.samples).isin(as_text(genes)).sum())
+
     def _refuse_unnamed(self, genes: pd.Index, width: int) -> None:
-        if as_text(self.samples).isin(as_text(genes)).any() and not isinstance(
-            self.samples, pd.RangeIndex
-        ):
-            return  # transposed, as the caller will say
+        if self.rows_among(genes):
+            raise ValueError("X has the signature's genes as rows, not as columns: transpose X.")
         if self._layout.named:
             raise ValueError(
                 f"X has no gene names, and the signature finds its genes by name ({some(genes)}). "
@@ -123,16 +126,21 @@ class Cohort:
                 f"must have those columns in the same order, but it has {width:,}."
             )
 
-    def own(self, genes: pd.Index) -> Genes:
-        """The signature's genes. A value or a name that cannot be trusted is an error."""
-        columns, twice = self._locate(genes)
-        text, repeated = as_text(genes) if self._layout.repeated else genes, self._layout.repeated
+    def find(self, genes: pd.Index) -> Host:
+        """The column of each of the signature's genes, or −1. An ambiguous name is an error."""
+        (columns, twice), repeated = self._locate(genes), self._layout.repeated
+        if not repeated and not twice.any():
+            return columns
+        text = as_text(genes)
         if repeated and digest(as_text(self.names)) == self._layout.order:
-            for name, positions in repeated.items():
-                columns[text == name] = positions
+            columns[text.isin(repeated)] = self._layout.columns
         else:
             for gene in np.flatnonzero(twice | (text.isin(repeated) & (columns >= 0))):
-                self._refuse_ambiguous(genes[gene : gene + 1], str(text[gene]) in repeated)
+                self._refuse_ambiguous(genes[gene : gene + 1], text[gene] in repeated)
+        return columns
+
+    def own(self, columns: Host) -> Genes:
+        """The signature's genes. A value that cannot be used is an error."""
         source = self._take(columns[columns >= 0])
         if source is not None:
             self._refuse_values(source)
@@ -147,9 +155,6 @@ class Cohort:
     def _genes(self, source: Source | None, present: Host) -> Genes:
         source = None if source is None else source.stored("csr")
         return Genes(source, present, None if source is None else self._factors, len(self.samples))
-
-    def _hits(self, genes: pd.Index) -> Host:
-        return np.flatnonzero(self._keys.isin(genes if self._numbered else as_text(genes)))
 
     def _locate(self, genes: pd.Index) -> tuple[Host, Host]:
         """Each gene's first column or −1, and whether it has more than one."""
@@ -171,7 +176,7 @@ class Cohort:
         return as_source(frame)
 
     def _refuse_ambiguous(self, gene: pd.Index, in_training: bool) -> None:
-        columns = self._hits(gene)
+        columns = np.flatnonzero(self._keys == (gene if self._numbered else as_text(gene))[0])
         copies = Genes(self._take(columns), columns >= 0, None, len(self.samples))
         same = all(
             np.array_equal(block[:, 1:], block[:, :-1], equal_nan=True) for block in copies.blocks()
@@ -189,10 +194,11 @@ class Cohort:
             )
 
     def _refuse_values(self, source: Source) -> None:
-        if not source.surely_finite():
-            values = source.values if source.sparse else to_numpy(source.values)
-            if (infinite := (abs(values) == np.inf).nonzero()[1]).size:
-                refuse_extreme(source.stored("csc"), int(infinite[0]))
+        if not source.surely_finite() and (infinite := abs(on_host(source)) == np.inf).sum():
+            raise ValueError(
+                f"X contains infinity at {first_cell(source, infinite)}. If it is the log of "
+                "zero, add the training data's offset first; if the value is unknown, use NaN."
+            )
         if self._transform is not None:
             refuse_negative(source, self._transform)
 
@@ -211,4 +217,5 @@ class Cohort:
                 f"subset of genes: X has {table.shape[1]:,}, and the training data had "
                 f"{self._layout.n_genes:,}."
             )
+        refuse_negative(table, "log-cpm")
         return per_million(table)

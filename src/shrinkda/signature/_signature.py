@@ -3,32 +3,39 @@
 import math
 import os
 import warnings
-from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from shrinkda._backend import Host, place_of, to_numpy
 from shrinkda._inputs import some
-from shrinkda._maths.profile import evenly
 from shrinkda._maths.rule import LinearRule, softmax
 from shrinkda._maths.source import Source
 from shrinkda.signature import _file
-from shrinkda.signature._checks import REASONS, Reference, rounded
+from shrinkda.signature._checks import Reference, inspect_scale, rounded
 from shrinkda.signature._cohort import Cohort, Genes, Layout, as_text, digest
 from shrinkda.signature._transforms import check_name
 
 ENOUGH = 0.5  # of the signature's weight
 CLOSE = 2  # a call is ambiguous unless it is this many times as probable as the next class
-INSPECTED = 256  # samples of a cohort that the scale check looks at
 FEWEST_TO_RECENTRE = 5
+# Standard deviations of the distance at which a sample is unknown. The background is there to
+# catch another tissue, which is far away, and should let a new batch pass.
+OWN_MARGIN, BACKGROUND_MARGIN = 2.5, 4
 
 
 class SignatureWarning(UserWarning):
     """Some genes or samples of a cohort are missing or suspect."""
+
+
+class _Scored(NamedTuple):
+    samples: pd.Index
+    scores: Host  # (n, K)
+    coverage: Host  # (n,)
+    checks: dict[str, tuple[Reference, Genes]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,18 +81,11 @@ class Signature:
         names = names if names.dtype.kind == "i" else as_text(names)
         fitted, profile, p = estimator._rule, estimator._profile, len(names)
         g, twice = len(fitted.genes), names.duplicated(keep=False)
-        repeated: dict[str, list[int]] = {}
-        for column in fitted.genes[twice[fitted.genes]].tolist():
-            repeated.setdefault(str(names[column]), []).append(column)
-        order = digest(as_text(names)) if repeated else None
+        columns = fitted.genes[twice[fitted.genes]].tolist()
+        order = digest(as_text(names)) if columns else None
+        named = not names.equals(pd.RangeIndex(p))
         # Genes chosen for how well they separate these samples will separate new ones less well.
         optimism = math.log(p / max(g, 1)) / max(profile.degrees, 1)
-        own, background = (
-            Reference.of(portrait, names[portrait.genes], ~twice[portrait.genes], allowance)
-            if portrait is not None and not twice[portrait.genes].all()
-            else None
-            for portrait, allowance in ((profile.own, optimism), (profile.background, 0))
-        )
         parts = (to_numpy(v).astype(float) for v in (fitted.centre, fitted.coef, fitted.intercept))
         return cls(
             pd.Index(names[fitted.genes].tolist()),
@@ -93,9 +93,9 @@ class Signature:
             transform,
             LinearRule(np.arange(g), *parts),
             rounded(profile.weights),
-            Layout(p, not names.equals(pd.RangeIndex(p)), repeated, order),
-            own,
-            background,
+            Layout(p, named, as_text(names[columns]).tolist(), columns, order),
+            Reference.of(profile.own, names, ~twice, OWN_MARGIN, optimism),
+            Reference.of(profile.background, names, ~twice, BACKGROUND_MARGIN, 0),
         )
 
     def __repr__(self) -> str:
@@ -104,11 +104,11 @@ class Signature:
 
     def predict(self, X: Any, *, recentre: bool = False, check_scale: bool = True) -> Host:
         """The most probable class of each sample. The parameters are those of `report`."""
-        return self.classes[self._apply(X, recentre, check_scale)[0].argmax(axis=1)]
+        return self.classes[self._apply(X, recentre, check_scale).scores.argmax(axis=1)]
 
     def predict_proba(self, X: Any, *, recentre: bool = False, check_scale: bool = True) -> Host:
         """Class probabilities (n, K). The parameters are those of `report`."""
-        return softmax(self._apply(X, recentre, check_scale)[0])
+        return softmax(self._apply(X, recentre, check_scale).scores)
 
     def report(self, X: Any, *, recentre: bool = False, check_scale: bool = True) -> pd.DataFrame:
         """Each sample's class and probabilities, and whether to trust them.
@@ -136,8 +136,7 @@ class Signature:
         ValueError
             If under half of the weight is present, a name is ambiguous, or the scale is wrong.
         """
-        scores, coverage, views = self._apply(X, recentre, check_scale)
-        samples, checks = views
+        samples, scores, coverage, checks = self._apply(X, recentre, check_scale)
         probabilities = softmax(scores)
         second, first = np.sort(probabilities, axis=1)[:, -2:].T
         distance = np.zeros(len(scores))
@@ -155,91 +154,70 @@ class Signature:
         }
         return pd.DataFrame(columns, index=samples)
 
-    def _apply(self, X: Any, recentre: bool, check_scale: bool) -> tuple[Host, Host, Any]:
+    def _apply(self, X: Any, recentre: bool, check_scale: bool) -> _Scored:
         cohort = Cohort(X, self.genes, self._layout, self.transform)
-        genes, n = cohort.own(self.genes), len(cohort.samples)
-        self._refuse_few(cohort, genes.present)
+        columns, samples = cohort.find(self.genes), cohort.samples
+        self._refuse_few(cohort, columns >= 0)
+        genes = cohort.own(columns)
         checks = {
             key: (reference, cohort.others(reference.genes))
             for key, reference in (("own", self._own), ("background", self._background))
             if reference is not None
         }
         if recentre:
-            if n < FEWEST_TO_RECENTRE:
+            if len(samples) < FEWEST_TO_RECENTRE:
                 raise ValueError(
-                    f"recentre needs a cohort of at least {FEWEST_TO_RECENTRE} samples, not {n}."
+                    f"recentre needs a cohort of at least {FEWEST_TO_RECENTRE} samples, "
+                    f"not {len(samples)}."
                 )
             genes = genes.recentred(self._rule.centre)
-            checks = {k: (r, v.recentred(r.mean * r.deviation)) for k, (r, v) in checks.items()}
-        scores, lost, missing = [], [], np.zeros(len(self.genes), dtype=bool)
-        for block in genes.blocks():
-            gaps = np.isnan(block)
-            np.copyto(block, self._rule.centre, where=gaps)
-            source = Source(block)
-            with source.workspace(place_of(block)) as work:
-                scores.append(self._rule.scores(source, work))
-            lost.append(gaps @ self._shares if gaps.any() else np.zeros(len(block)))
-            missing |= gaps.any(axis=0)
-        coverage = (1 - np.concatenate(lost)).round(12) + 0.0
+            checks = {key: (r, found.recentred(r.centre)) for key, (r, found) in checks.items()}
+        scores, coverage, missing = self._score(genes)
         if coverage.max() < ENOUGH:
             raise ValueError(
                 f"No sample has half of the signature's weight (at most {coverage.max():.0%}): "
                 f"these genes are missing (NaN) or absent: {some(self.genes[missing], 10)}."
             )
-        if check_scale and checks:
-            self._check_scale(cohort.samples, checks)
-        self._warn_of_gaps(
-            ~genes.present, missing & genes.present, cohort.samples[coverage < ENOUGH]
+        done = f"The signature applies {self.transform} itself. " if self.transform else ""
+        advice = (
+            f"{done}Prepare X as the training data was. If only a batch effect remains, "
+            "recentre=True removes it; check_scale=False skips this check."
         )
-        return np.concatenate(scores), coverage, (cohort.samples, checks)
+        if check_scale and (odd := inspect_scale(checks, len(samples), advice)):
+            which, reason = some(samples[list(odd)]), next(iter(odd.values()))
+            message = f"Sample {which} seems to be on another scale: {reason}."
+            warnings.warn(message, SignatureWarning, stacklevel=3)
+        self._warn_of_gaps(~genes.present, missing & genes.present, samples[coverage < ENOUGH])
+        return _Scored(samples, scores, coverage, checks)
 
-    @property
-    def _shares(self) -> Host:
-        return self._weights / (self._weights.sum() or 1)
+    def _score(self, genes: Genes) -> tuple[Host, Host, Host]:
+        """Scores (n, K), coverage (n,), and whether each gene is missing from any sample."""
+        scores, coverage, missing = [], [], np.zeros(len(self.genes), dtype=bool)
+        for block in genes.blocks():
+            gaps = np.isnan(block)
+            coverage.append(self._coverage(gaps) if gaps.any() else np.ones(len(block)))
+            missing |= gaps.any(axis=0)
+            np.copyto(block, self._rule.centre, where=gaps)
+            source = Source(block)
+            with source.workspace(place_of(block)) as work:
+                scores.append(self._rule.scores(source, work))
+        return np.concatenate(scores), np.concatenate(coverage), missing
+
+    def _coverage(self, gaps: Host) -> Host:
+        """The share of the weight that is left, given which genes (last axis) are lacking."""
+        return np.abs(1 - gaps @ self._weights / (self._weights.sum() or 1)).round(12)
 
     def _refuse_few(self, cohort: Cohort, present: Host) -> None:
-        share = round(1 - self._shares[~present].sum(), 12) + 0.0
-        if share >= ENOUGH:
+        if (share := float(self._coverage(~present))) >= ENOUGH:
             return
-        if self._layout.named and as_text(cohort.samples).isin(as_text(self.genes)).sum() > sum(
-            present
-        ):
-            hint = "Its row names are the signature's genes: transpose X."
-        else:
-            hint = "Are the identifiers of another kind?"
+        hint = "Are the identifiers of another kind?"
+        if cohort.rows_among(self.genes) > present.sum():
+            hint = "Its rows are named like the signature's genes: transpose X."
         raise ValueError(
             f"X has {present.sum():,} of the signature's {len(present):,} genes, with {share:.0%} "
             f"of its weight, and half is needed. It lacks {some(self.genes[~present])}; its own "
             f"columns are {some(cohort.names)}. {hint}"
         )
-
-    def _check_scale(self, samples: pd.Index, checks: dict[str, tuple[Reference, Genes]]) -> None:
-        rows = evenly(len(samples), INSPECTED)
-        values = {key: genes.read(rows) for key, (_, genes) in checks.items()}
-        counts = {key: (~np.isnan(v)).sum(axis=1).mean() for key, v in values.items()}
-        enough = counts.get("background", -1) >= min(counts.get("own", 0), 64)
-        key = "background" if enough else "own"
-        reference, block = checks[key][0], values[key]
-        faults = reference.faults(block, len(rows))
-        found = Counter(faults[faults != ""])
-        if not found:
-            return
-        fault = found.most_common(1)[0][0]
-        matters = (
-            fault == "narrow"
-            or self._own is None
-            or (self._own.distances(values["own"]) > 1).mean() >= 0.25
-        )
-        if found.total() > len(rows) / 2 and matters:
-            done = f" The signature applies {self.transform} itself." if self.transform else ""
-            raise ValueError(
-                f"X is on another scale than the training data: {REASONS[fault]} (median "
-                f"{np.nanmedian(block):.3g}, against {np.median(reference.mean * reference.deviation):.3g})."
-                f"{done} Prepare X as the training data was. If only a batch effect remains, "
-                "recentre=True removes it; check_scale=False skips this check."
-            )
-        if (odd := samples[rows[reference.faults(block, 1) != ""]]).size:
-            _warn(f"Sample {some(odd)} seems to be on another scale: {REASONS[fault]}.")
 
     def _warn_of_gaps(self, absent: Host, missing: Host, thin: pd.Index) -> None:
         lines = [
@@ -254,7 +232,7 @@ class Signature:
                 "signature's weight is present."
             )
         if lines:
-            _warn(" ".join(lines))
+            warnings.warn(" ".join(lines), SignatureWarning, stacklevel=4)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file, replacing any at `path` in one step."""
@@ -283,15 +261,9 @@ class Signature:
             shapes = {"centre": g, "coef": (K, g), "intercept": K, "weights": g}
             *parts, weights = (np.array(fields[k], float).reshape(s) for k, s in shapes.items())
             check_name(fields["transform"])
-            own, background = (
-                fields[k] and Reference.load(fields[k]) for k in ("own", "background")
-            )
+            own, background = Reference.load(fields["own"]), Reference.load(fields["background"])
             layout = Layout(**fields["training"])
         except (KeyError, TypeError, ValueError) as error:
             raise _file.damaged(Path(path), f"a field is missing or wrong ({error})") from None
         rule = LinearRule(np.arange(g), *parts)
         return cls(genes, classes, fields["transform"], rule, weights, layout, own, background)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, SignatureWarning, stacklevel=5)

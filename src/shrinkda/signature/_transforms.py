@@ -1,6 +1,5 @@
 """The transforms that a signature can remember."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -34,8 +33,8 @@ def transform(X: pd.DataFrame, name: str | None) -> pd.DataFrame:
     if name is None:
         return X
     source = as_source(X)
-    factors = per_million(source) if name == "log-cpm" else np.ones(source.shape[0])
     refuse_negative(source, name)
+    factors = per_million(source) if name == "log-cpm" else np.ones(source.shape[0])
     if source.sparse:
         from shrinkda.files._read import _frame
 
@@ -57,34 +56,36 @@ def check_name(name: str | None) -> None:
 def log_of(values: Host, factors: Host) -> Host:
     """log2(values × factors + 1), in float32 if the values are."""
     scaled = values * factors.astype(np.float32 if values.dtype == np.float32 else float)
-    np.log1p(scaled, out=scaled)
-    scaled /= math.log(2)
-    return scaled
+    scaled += 1
+    return np.log2(scaled, out=scaled)
 
 
 def refuse_negative(source: Source, name: str) -> None:
-    rows, genes = (_on_host(source) < 0).nonzero()
-    if len(rows):
+    if (negative := on_host(source) < 0).sum():
         raise ValueError(
-            f"{name} cannot take negative values, and X has {len(rows):,}, as in "
-            f"{source.describe(0, int(rows[0]))}, {source.describe(1, int(genes[0]))}. "
+            f"{name} cannot take negative values, and X has one at {first_cell(source, negative)}. "
             "Is X already on a log scale, or centred?"
         )
 
 
+def first_cell(source: Source, mask: Any) -> str:
+    """The sample and gene of the first true value in a dense or sparse mask."""
+    row, gene = (
+        int(positions[0]) if names is None else str(names[positions[0]])
+        for positions, names in zip(
+            mask.nonzero(), (source.sample_names, source.gene_names), strict=True
+        )
+    )
+    return f"sample {row!r}, gene {gene!r}"
+
+
 def per_million(source: Source) -> Host:
-    """(n,) 10⁶ over each sample's total, after refusing values that cannot be counts."""
-    refuse_negative(source, "log-cpm")
-    X = _on_host(source)
+    """(n,) 10⁶ over each sample's total, after refusing fractions that cannot be counts."""
+    X = on_host(source)
     stored = X.data if source.sparse else X
     totals = np.asarray(X.sum(axis=1, dtype=float)).ravel()
-    if np.isnan(totals).any():
-        X = X.tocoo() if source.sparse else X
-        totals = (
-            np.bincount(X.row, np.where(np.isnan(X.data), 0, X.data), X.shape[0])
-            if source.sparse
-            else np.nansum(X, axis=1, dtype=float)
-        )
+    for row in np.flatnonzero(np.isnan(totals)):
+        totals[row] = np.nansum(X[[row]].data if source.sparse else X[row], dtype=float)
     if not (stored > LARGEST_LOG).any() and (stored % 1 > 0).any():
         raise ValueError(
             f"log-cpm needs counts, but X has fractions and nothing above {np.nanmax(stored):.3g}. "
@@ -98,5 +99,5 @@ def per_million(source: Source) -> Host:
     return 1e6 / totals
 
 
-def _on_host(source: Source) -> Any:
+def on_host(source: Source) -> Any:
     return source.values if source.sparse else to_numpy(source.values)

@@ -1,0 +1,122 @@
+"""The signature file."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from shrinkda import LDA, PAM, Signature, datasets
+
+VERSION_1 = Path(__file__).parent / "data" / "signature-v1.json"
+DATA = datasets.load_srbct()
+X, Y, NEW = DATA.X_train, DATA.y_train, DATA.X_test
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "signature.json"
+
+
+def test_the_version_1_file_still_loads_and_scores_as_documented():
+    fields, signature = json.loads(VERSION_1.read_text()), Signature.load(VERSION_1)
+    centred = NEW[fields["genes"]].to_numpy() - fields["centre"]
+    odds = np.exp(centred @ np.transpose(fields["coef"]) + fields["intercept"])
+    assert_allclose(signature.predict_proba(NEW), odds / odds.sum(axis=1)[:, None], atol=1e-12)
+    report = signature.report(NEW)
+    assert report["label"].to_dict() == DATA.y_test.to_dict()
+    assert report.index[report["unknown"]].tolist() == ["test02", "test05"]
+
+
+@pytest.mark.parametrize(
+    "y",
+    [Y, Y.astype("category").cat.codes.astype(int), Y == "NB", Y.map({"BL": "1"}).fillna("é")],
+)
+def test_saving_keeps_everything(path, y):
+    model = PAM(threshold=3).fit(X, y)
+    model.signature().save(path)
+    loaded = Signature.load(str(path))
+    assert [type(v) for v in loaded.predict(NEW).tolist()] == [type(y.tolist()[0])] * 20
+    assert_array_equal(loaded.predict(NEW), model.predict(NEW))
+    pd.testing.assert_frame_equal(loaded.report(NEW), model.signature().report(NEW), rtol=0, atol=0)
+
+
+@pytest.mark.filterwarnings("ignore:threshold=99")
+@pytest.mark.parametrize("threshold", [2, 99])
+@pytest.mark.parametrize("names", [range(2308), np.arange(2308) + 5, np.arange(2308) // 2])
+def test_saving_keeps_numbered_and_repeated_genes_and_the_transform(path, names, threshold):
+    raw = pd.DataFrame(2 ** (X.to_numpy() + 8), columns=names)
+    model = PAM(threshold=threshold).fit(np.log2(raw + 1), Y)
+    model.signature(transform="log2").save(path)
+    loaded = Signature.load(path)
+    assert loaded.genes.tolist() == raw.columns[model.get_support()].tolist()
+    assert_allclose(loaded.predict_proba(raw), model.predict_proba(np.log2(raw + 1)), atol=1e-12)
+
+
+def test_a_rule_on_every_gene_of_a_wide_matrix(path):
+    values, y = np.random.default_rng(0).normal(size=(12, 30_000)), np.arange(12) % 2
+    model = LDA().fit(values, y)
+    model.signature().save(path)
+    assert_allclose(
+        Signature.load(path).predict_proba(values), model.predict_proba(values), atol=1e-12
+    )
+
+
+@pytest.mark.parametrize(
+    "damage, message",
+    [
+        (lambda text: text[: len(text) // 2], "damaged.*not valid JSON"),
+        (lambda text: "", "damaged.*not valid JSON"),
+        (lambda text: "[1, 2]", "not a signature file"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2, newer"),
+        (lambda text: text.replace('"centre": [', '"centre": [0,'), "damaged.*checksum"),
+        (lambda text: text.replace("45", "46", 1), "damaged.*checksum"),
+        (lambda text: text.replace('"coef"', '"beta"'), "damaged.*checksum"),
+    ],
+)
+def test_damaged_and_newer_files_are_refused(path, damage, message):
+    path.write_text(damage(VERSION_1.read_text()))
+    with pytest.raises(ValueError, match=message):
+        Signature.load(path)
+
+
+def test_layout_and_line_ends_are_not_damage(path):
+    text = json.dumps(json.loads(VERSION_1.read_text()), indent=2, sort_keys=True)
+    path.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert Signature.load(path).predict(NEW).tolist() == DATA.y_test.tolist()
+
+
+def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
+    def full(descriptor):
+        raise OSError("No space left on device")
+
+    path.write_text("old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        Signature.load(VERSION_1).save(path)
+    assert [(p.name, p.read_text()) for p in path.parent.iterdir()] == [(path.name, "old")]
+
+
+@pytest.mark.filterwarnings("ignore:Class")
+def test_the_checks_hold_nothing_of_a_class_of_one(path):
+    y, checks = Y.mask(Y.index == "train07", "rare"), []
+    for patient in (X.loc["train07"], NEW.iloc[0]):
+        changed = X.copy()
+        changed.loc["train07"] = patient
+        PAM(threshold=3).fit(changed, y).signature().save(path)
+        checks.append(json.loads(path.read_text())["background"])
+        assert "train" not in path.read_text().replace('"training"', "")
+    assert len(checks[0]["centroids"]) == 4
+    assert checks[0]["centroids"] == checks[1]["centroids"]
+    assert checks[0]["mean"] == checks[1]["mean"]
+
+
+@pytest.mark.filterwarnings("ignore:Class")
+def test_only_tiny_classes_leave_no_checks(path):
+    model = PAM(threshold=0).fit(X.iloc[:4], list("aabb"))
+    model.signature().save(path)
+    assert json.loads(path.read_text())["own"] is None
+    assert_array_equal(Signature.load(path).report(NEW)["label"], model.predict(NEW))
