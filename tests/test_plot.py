@@ -66,7 +66,8 @@ def test_curve_and_map_of_a_grid(data, method):
 
     ax, T = plot.cv_map(model), model.cv_errors_.shape[1]
     np.testing.assert_array_equal(ax.images[0].get_array(), model.cv_errors_)
-    assert ax.texts[T + 1].get_text() == f"{model.cv_errors_[1, 1]}\n({model.n_genes_path_[1, 1]})"
+    genes = f"\n({model.n_genes_path_[1, 1]})" if method == "SCRDACV" else ""
+    assert ax.texts[T + 1].get_text() == f"{model.cv_errors_[1, 1]}{genes}"
     cells = [(round(box.get_y() + 0.5), round(box.get_x() + 0.5)) for box in ax.patches]
     assert [(model.alphas_[a], model.thresholds_[a, t]) for a, t in cells] == model.best_pairs_
 

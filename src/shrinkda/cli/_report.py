@@ -32,7 +32,7 @@ h2 {{ margin-top: 2.5rem; border-bottom: 1px solid #ccc }}
 .table {{ overflow: auto; max-height: 32rem; margin: 1rem 0 }}
 table {{ border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums }}
 th, td {{ padding: .15rem .7rem; text-align: right; border-bottom: 1px solid #e4e4e4 }}
-th:first-child {{ text-align: left }}
+th:first-child {{ text-align: left; white-space: nowrap }}
 thead {{ position: sticky; top: 0; background: #f3f3f3 }}
 figure {{ margin: 1.5rem 0; break-inside: avoid }}
 img {{ max-width: 100% }}
@@ -74,8 +74,8 @@ def fit_report(
         shuffles = f"{options.permutations:,} shuffles of the labels"
         body.append(_text(f"The p-value from {shuffles} is {result.p_value:.3g}."))
     body += [
-        _text("Samples by true class (rows) and called class (columns), averaged over repeats:"),
-        _table(pd.concat([confusion, errors], axis=1)),
+        _text("Each true class's error, and how its samples were called, averaged over repeats:"),
+        _table(pd.concat([errors, confusion], axis=1)),
         _figure("Each sample's probabilities when it was held out.", plot.probabilities, result),
         *_mistakes(result),
         "<h2>Genes</h2>",

@@ -54,7 +54,7 @@ def load(options: Namespace) -> tuple[pd.DataFrame, Any, dict[str, Any]]:
 def _hint_at_transform(X: pd.DataFrame) -> None:
     first = as_source(X).dense(place_of(np.empty(0)), slice(0, 20))
     values = first[np.isfinite(first)]
-    if values.min(initial=0) < 0 or values.max(initial=0) <= 30:
+    if values.min(initial=0) < 0 or values.max(initial=0) <= 10:  # genotypes, scores
         return
     if (values == values.round()).all():
         warnings.warn("The values look like raw counts. Try --transform log-cpm.", stacklevel=1)

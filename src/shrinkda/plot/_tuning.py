@@ -70,8 +70,10 @@ def cv_map(model: Any, *, ax: Axes | None = None) -> Axes:
     require(model, "alphas_", "a SCRDACV or SDACV")
     errors, genes, thresholds = model.cv_errors_, model.n_genes_path_, model.thresholds_
     (A, T), legible = errors.shape, max(errors.shape) <= 16
-    ax = axes(ax, 2.4 + 0.6 * min(T, 16), max(4.4, 1.6 + 0.4 * min(A, 16)))
-    texts = [f"{e:,.0f}\n({g:,})" for e, g in zip(errors.flat, genes.flat, strict=True)]
+    ax = axes(ax, 2.4 + 0.52 * min(T, 16), max(4.4, 1.6 + 0.4 * min(A, 16)))
+    sizes = hasattr(model, "n_genes")  # SDACV's thresholds are its gene counts
+    cell_text = "{:,.0f}" if sizes else "{:,.0f}\n({:,})"
+    texts = [cell_text.format(*cell) for cell in zip(errors.flat, genes.flat, strict=True)]
     legend = "Misclassified held-out samples" + ", over all repeats" * (model.n_repeats > 1)
     cell_table(ax, errors, texts if legible else None, legend)
     for cell in np.flatnonzero(model.cv_results_["best"]):
@@ -80,7 +82,6 @@ def cv_map(model: Any, *, ax: Axes | None = None) -> Axes:
     rows, columns = (range(0, count, -(-count // 16)) for count in (A, T))
     ax.set_yticks(rows, [f"{model.alphas_[a]:.2g}" for a in rows])
     if (thresholds == thresholds[0]).all():
-        sizes = hasattr(model, "n_genes")  # SDACV's thresholds are panel sizes
         ax.set_xticks(
             columns, [format(thresholds[0, t], ",.0f" if sizes else ".3g") for t in columns]
         )
@@ -89,5 +90,6 @@ def cv_map(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.set_xticks(columns, [str(t + 1) for t in columns])
         ax.set_xlabel("Threshold step (each alpha has its own thresholds)")
     choice = f"chosen by {LOSSES[model.scoring].removeprefix('CV ')}"
-    ax.set(ylabel="alpha", title=f"CV errors{' (genes)' * legible}; outlined: {choice}")
+    shown = "CV errors (genes)" if legible and not sizes else "CV errors"
+    ax.set(ylabel="alpha", title=f"{shown}; outlined: {choice}")
     return ax
