@@ -80,7 +80,7 @@ def test_unknown_needs_only_the_signatures_genes_if_they_are_enough():
     assert signature.report(OTHER[signature.genes])["unknown"].mean() >= 0.8
 
 
-def test_placenta_is_unknown_among_other_tissues(data_dir):
+def test_a_real_tissue_left_out_of_training_is_unknown(data_dir):
     with np.load(data_dir / "panel" / "methylation.npz") as stored:
         values, y, test = stored["X"], stored["y"], stored["folds"][0] == 0
     signature = PAMCV().fit(values[~test & (y < 2)], y[~test & (y < 2)]).signature()

@@ -22,9 +22,7 @@ from shrinkda.signature._transforms import check_name
 ENOUGH = 0.5  # of the signature's weight
 CLOSE = 2  # a call is ambiguous unless it is this many times as probable as the next class
 FEWEST_TO_RECENTRE = 5
-# Standard deviations of the distance at which a sample is unknown. The background is there to
-# catch another tissue, which is far away, and should let a new batch pass.
-OWN_MARGIN, BACKGROUND_MARGIN = 2.5, 4
+MARGIN = 2.25  # standard deviations of the distance on the rule's genes, beyond which is unknown
 
 
 class SignatureWarning(UserWarning):
@@ -84,8 +82,11 @@ class Signature:
         columns = fitted.genes[twice[fitted.genes]].tolist()
         order = digest(as_text(names)) if columns else None
         named = not names.equals(pd.RangeIndex(p))
-        # Genes chosen for how well they separate these samples will separate new ones less well.
-        optimism = math.log(p / max(g, 1)) / max(profile.degrees, 1)
+        # Genes chosen to separate these samples fit new ones less well: the best g of p chance
+        # differences have squares of about 2 log(p / g), spread here over the samples.
+        optimism = 2 * math.log(p / max(g, 1)) / max(profile.degrees, 1)
+        # The more genes the rule has to tell by, the more the background can let a new batch pass.
+        wider = 2 + min(g, 32) / 16
         parts = (to_numpy(v).astype(float) for v in (fitted.centre, fitted.coef, fitted.intercept))
         return cls(
             pd.Index(names[fitted.genes].tolist()),
@@ -94,8 +95,8 @@ class Signature:
             LinearRule(np.arange(g), *parts),
             rounded(profile.weights),
             Layout(p, named, as_text(names[columns]).tolist(), columns, order),
-            Reference.of(profile.own, names, ~twice, OWN_MARGIN, optimism),
-            Reference.of(profile.background, names, ~twice, BACKGROUND_MARGIN, 0),
+            Reference.of(profile.own, names, ~twice, MARGIN, optimism),
+            Reference.of(profile.background, names, ~twice, wider, 0),
         )
 
     def __repr__(self) -> str:
