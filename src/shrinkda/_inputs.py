@@ -10,7 +10,7 @@ from shrinkda._maths.source import Source
 
 
 def as_source(X: Any) -> Source:
-    """Check the shape and type of an array, DataFrame or sparse matrix. Values are checked later."""
+    """Check the shape and type, but not yet the values, of an array, table or sparse matrix."""
     if isinstance(X, Source):
         return X
     samples = genes = None

@@ -60,6 +60,10 @@ class Workspace:
         self._exit.enter_context(self.place.current())
         if self.xp is np:  # the other libraries spread each operation over the cores themselves
             self.threads = self._exit.enter_context(_BLAS.lend())
+            self._exit.enter_context(np.errstate())  # restores NumPy's buffer size
+            _prepare_thread()
+            if self._max_memory:
+                self.threads = max(1, min(self.threads, int(self._max_memory) // CACHE_BYTES))
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -172,9 +176,23 @@ class Workspace:
 
     @functools.cached_property
     def _pool(self) -> ThreadPoolExecutor:
-        pool = ThreadPoolExecutor(self.threads, thread_name_prefix="shrinkda")
+        pool = ThreadPoolExecutor(self.threads, "shrinkda", _prepare_thread)
         self._exit.callback(pool.shutdown, cancel_futures=True)
         return pool
+
+
+def _prepare_thread() -> None:
+    # With its default buffer NumPy copies short rows before it broadcasts over them.
+    np.setbufsize(512)
+    _keep_freed_blocks()
+
+
+@functools.cache
+def _keep_freed_blocks() -> None:
+    """Once glibc has freed an array this large, it reuses smaller ones' memory. Until then it
+    hands each block back to the system, and a third of a small fit goes on page faults.
+    """
+    np.empty(31 << 20, dtype=np.uint8)
 
 
 def _add(parts: Iterator[Array]) -> Array:

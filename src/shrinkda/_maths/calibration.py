@@ -11,7 +11,7 @@ TOLERANCE = 1e-3  # on Newton's last step, which leaves an error of about its sq
 MAX_STEPS = 30
 
 
-def fit_scale(scores: Array, truth: Array, weights: Array, n: int) -> Array:
+def fit_scale(scores: Array, truth: Array, n: int) -> Array:
     """(C,) the factor on each cell's scores that minimises the cross-entropy.
 
     The target gives the wrong classes 1 / (n + 2) together, so that perfect separation has a
@@ -22,7 +22,7 @@ def fit_scale(scores: Array, truth: Array, weights: Array, n: int) -> Array:
     ----------
     scores : (K, C, N), −∞ for a class that the fold lacked
     truth : (K, 1, N) bool
-    weights : (N,), summing to 1
+    n : the number of distinct samples
     """
     xp = namespace(scores)
     K, _, N = scores.shape
@@ -34,7 +34,7 @@ def fit_scale(scores: Array, truth: Array, weights: Array, n: int) -> Array:
     gaps /= xp.maximum(typical, widest / OUTLIER)
 
     # A sample whose class the fold lacked says nothing about the factor.
-    weights = xp.astype(xp.any(truth & possible, axis=0), gaps.dtype) * weights
+    weights = xp.astype(xp.any(truth & possible, axis=0), gaps.dtype)
     possible, truth = xp.astype(possible, gaps.dtype), xp.astype(truth, gaps.dtype)
     doubt = 1 / (n + 2)
     target = truth * (1 - doubt) + (1 - truth) * (doubt / (K - 1))

@@ -40,12 +40,8 @@ class Folds:
         sizes = np.bincount(cells.ravel(), splits.train.ravel(), self.count * n_classes)
         self.sizes = sizes.reshape(self.count, n_classes)  # (F, K), on the host
         self.n = self.sizes.sum(axis=1)  # (F,)
+        self.degrees = np.maximum(self.n - (self.sizes > 0).sum(axis=1), 1)  # (F,) n − K
         self.test = np.maximum(splits.test, 0)  # padding reads sample 0, and is ignored later
-
-    @property
-    def degrees(self) -> Host:
-        """(F,) n − K, the degrees of freedom within classes."""
-        return np.maximum(self.n - np.count_nonzero(self.sizes, axis=1), 1)
 
     def indicator(self, dtype: Any) -> Array:
         """(K, n) or (F, K, n): one where the sample is of the class."""

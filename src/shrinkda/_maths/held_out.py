@@ -26,13 +26,13 @@ class HeldOut:
         )
         self.scores = work.place.empty(K, n_cells, len(self.samples))
 
-    def put(self, first_fold: int, scores: Array, cells: slice = slice(None)) -> None:
+    def put(self, first_fold: int, scores: Array) -> None:
         """Store (F, C, K, m) scores of consecutive folds, without their padding."""
         xp, (F, C, K, m) = self.work.xp, scores.shape
         flat = xp.reshape(xp.permute_dims(scores, (2, 1, 0, 3)), (K, C, F * m))
         valid = self._valid[first_fold : first_fold + F]
         at = slice(int(self._starts[first_fold]), int(self._starts[first_fold + F]))
-        self.scores[:, cells, at] = flat if valid.all() else pick(flat, np.flatnonzero(valid))
+        self.scores[..., at] = flat if valid.all() else pick(flat, np.flatnonzero(valid))
 
     def _blocks(self, n_cells: int) -> list[slice]:
         return self.work.slices(n_cells, self.n_classes * len(self.samples), fine=4)
@@ -46,18 +46,14 @@ class HeldOut:
 
         return to_numpy(self.work.join(kernel, self._blocks(self.n_cells), axis=0))
 
-    def calibrated(self, cells: Host, weights: Host, n: int) -> tuple[Host, Host]:
-        """Some cells' calibration factors (c,) and their log losses after it (c, N).
-
-        `weights` (N,) are the predictions' weights, and `n` the number of distinct samples.
-        """
-        place = self.work.place
+    def calibrated(self, cells: Host) -> tuple[Host, Host]:
+        """Some cells' calibration factors (c,) and their log losses after it (c, N)."""
+        place, n = self.work.place, int(np.count_nonzero(np.bincount(self.samples)))
         truth = place.array(self.truth == np.arange(self.n_classes)[:, None, None], place.xp.bool)
-        shares = place.array(weights / weights.sum())
 
         def kernel(at: slice) -> tuple[Host, Host]:
             scores = pick(self.scores, cells[at], axis=1)
-            scale = fit_scale(scores, truth, shares, n)
+            scale = fit_scale(scores, truth, n)
             return to_numpy(scale), to_numpy(log_losses(scores * scale[:, None], truth))
 
         scales, losses = zip(*self.work.map(kernel, self._blocks(len(cells))), strict=True)

@@ -1,4 +1,4 @@
-"""Classical linear discriminant analysis, with a pseudo-inverse where the covariance is singular."""
+"""Classical linear discriminant analysis, with a pseudo-inverse of a singular covariance."""
 
 import math
 

@@ -11,7 +11,11 @@ from shrinkda._maths.source import ALL, Index, Source, pick
 
 
 class Matrix:
-    """Blocks of a source, with each missing value replaced by its gene's mean."""
+    """Blocks of a source, with each missing value replaced by its gene's mean.
+
+    Complete data is not searched for missing values. `class_moments`, which every method calls
+    first, meets them in its sums and has them filled in.
+    """
 
     def __init__(self, source: Source, work: Workspace) -> None:
         self.work, self.place, self.xp = work, work.place, work.xp
@@ -21,11 +25,21 @@ class Matrix:
         room = work.budget // (4 * self.place.itemsize) if self.place.gpu else work.block
         if size <= room and not source.sparse:
             self._load()  # otherwise every pass streams it from where it is
-        self._fill = None if self.source.surely_finite() else observed_means(self.source, work)
-        # Five samples' median: one of the gene's own values, so that a constant gene becomes
-        # exactly zero, and one that an outlier cannot drag away from the others.
-        five = self.read(np.linspace(0, self.n - 1, 5).astype(int))
-        self.centre = _median_of_five(*self.xp.unstack(five))
+        self._fill: Array | None = None
+        self.centre = self._robust_centre()
+
+    def _robust_centre(self) -> Array:
+        """Five samples' median: one of the gene's own values, so that a constant gene becomes
+        exactly zero, and one that an outlier cannot drag away from the others.
+        """
+        return _median_of_five(*self.xp.unstack(self.read(np.arange(5) * (self.n - 1) // 4)))
+
+    def fill_missing(self, gene: int) -> None:
+        """Called when a gene's sums are not finite: fill in the NaNs, or raise for what it is."""
+        if self._fill is not None:
+            refuse_extreme(self.source, gene)
+        self._fill = observed_means(self.source, self.work)
+        self.centre = self._robust_centre()
 
     def _load(self) -> None:
         source = self.source
@@ -71,6 +85,14 @@ class Matrix:
             return self.xp.astype(block @ block.mT, self.place.wide, copy=False)
 
         return self.work.sum(kernel, self.work.slices(self.p, self.n, least=512, fine=4))
+
+
+def is_complete(source: Source, work: Workspace) -> bool:
+    """Whether no value is missing. Infinities and empty samples are refused."""
+    if source.surely_finite(work):
+        return True
+    observed_means(source, work)
+    return False
 
 
 def observed_means(source: Source, work: Workspace) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from shrinkda._backend import Array, Host, Place, namespace, place_of, to_numpy
 from shrinkda._maths.blocks import span, split
 from shrinkda._maths.folds import Folds
-from shrinkda._maths.matrix import Matrix, refuse_extreme
+from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.source import pick
 
 FLAT_FLOOR = 0.01  # the deviation given to a gene that is flat within classes, over its total
@@ -51,15 +51,16 @@ class Moments:
         ends = self.middle(0.5)[0] ** 2
         return (ends[:, :1] + ends[:, 1:]) / 2
 
-    def shrunken_scale(self, intensity: float, median: Array | None = None) -> Array:
+    def shrunken_scale(self, intensity: float, median: Array) -> Array:
         """(F, p) 1 / deviation, after drawing the variances towards their median."""
-        median = self.median_variance() if median is None else median
         variance = intensity * median + (1 - intensity) * self.deviation**2
         return self.reciprocal(namespace(variance).sqrt(variance))
 
     def reciprocal(self, deviation: Array) -> Array:
         """(F, p) 1 / deviation, with a floor where that is zero, and 0 for constant genes."""
         xp = namespace(deviation)
+        if float(xp.min(self.deviation)) > 0:
+            return 1 / deviation
         floored = xp.where(deviation > 0, deviation, FLAT_FLOOR * self.total)
         return 1 / xp.where(self.total > 0, floored, math.inf)
 
@@ -97,13 +98,15 @@ def class_moments(data: Matrix, folds: Folds, *, all_contrasts: bool = True) -> 
         total = squares - size * means[:, K, :]
         within = total - (sizes @ means[:, :K, :])[:, 0, :]
         squares *= noise
-        out.total[:, genes] = xp.sqrt(xp.where(total <= squares, 0 * total, total))
-        out.deviation[:, genes] = xp.sqrt(xp.where(within <= squares, 0.0, within))
+        for target, variance in ((out.total, total), (out.deviation, within)):
+            variance *= xp.astype(variance > squares, place.dtype)  # and NaN stays NaN
+            target[:, genes] = xp.sqrt(xp.abs(variance))
 
-    height = min(n, 1024) + F * (K + 1)
-    work.run(kernel, work.slices(p, height, least=512, fine=4))
-    if not math.isfinite(float(xp.max(out.total))):
-        refuse_extreme(data.source, int(np.argmin(np.isfinite(to_numpy(out.total)).all(axis=0))))
+    blocks = work.slices(p, min(n, 1024) + F * (K + 1), least=512, fine=4)
+    work.run(kernel, blocks)
+    while not math.isfinite(float(xp.max(out.total))):
+        data.fill_missing(int(np.argmin(np.isfinite(to_numpy(out.total)).all(axis=0))))
+        work.run(kernel, blocks)
     return out
 
 

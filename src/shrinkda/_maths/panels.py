@@ -85,7 +85,8 @@ class PanelSearch:
         moments = class_moments(data, folds)
         if batch.start == 0:
             self.length = min(self.length, len(varying_genes(moments)))
-        scale = moments.shrunken_scale(self.method.variance_intensity)
+        intensity = self.method.variance_intensity
+        scale = moments.shrunken_scale(intensity, moments.median_variance() if intensity else 0)
         M = moments.contrasts
         M *= scale[:, None, :]
         weights = self._pair_weights(folds.sizes, M @ M.mT)

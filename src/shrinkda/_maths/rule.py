@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkda._backend import Array, Host, namespace, place_of
 from shrinkda._maths.blocks import Workspace
-from shrinkda._maths.matrix import observed_means
+from shrinkda._maths.matrix import is_complete
 from shrinkda._maths.source import Source
 
 
@@ -25,9 +25,7 @@ class LinearRule:
     def scores(self, source: Source, work: Workspace) -> Array:
         """(n, K) scores, computed where `work` is."""
         xp, place = work.xp, work.place
-        complete = source.surely_finite()
-        if not complete:
-            observed_means(source, work)  # for its refusals
+        complete = is_complete(source, work)
         if len(self.genes) < source.shape[1]:
             source = source.subset(genes=self.genes)
         source = source.stored("csr")

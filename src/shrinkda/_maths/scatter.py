@@ -16,6 +16,7 @@ from shrinkda._maths.folds import Folds
 from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.moments import Moments
 from shrinkda._maths.source import Index, pick
+from shrinkda._maths.threshold import product
 
 LARGE_DECOMPOSITION = 800  # rows; from here one decomposition can keep several cores busy
 
@@ -28,6 +29,7 @@ class Spectrum:
     vectors: Array | None  # (F, r, r) eigenvectors as weights; None if they are the basis
     contrasts: Array  # (F, K, r) the scaled class contrasts, as weights
     cross: Array  # (F, K, r) their products with the basis
+    gram: Array | None = None  # (F, r, r) or (1, r, r) the basis's products with itself
 
     def apply(self, function: Callable[[Array], Array], cross: Array) -> tuple[Array, Array]:
         """f(ZᵀZ) Y = rest × Y + weights @ basis, from Y's products with the basis (F, K, r).
@@ -52,40 +54,38 @@ class SampleSide:
     `scale` is (F, p), or None for no scaling, when one Gram matrix serves all folds.
     """
 
+    shared = True
+
     def __init__(self, data: Matrix, folds: Folds, scale: Array | None) -> None:
         self.data, self.folds, self.scale = data, folds, scale
         self.size = self.height = data.n  # rows in the basis, and in `rows`
-        self.shared = scale is None
 
-    def basis(self, folds: slice, genes: Index) -> Array:
-        """(F, n, b), or (n, b) if shared."""
-        block = self.data.centred(genes=genes)
-        if self.scale is None:
-            return block
-        scale = pick(self.scale[folds, ...], genes)[:, None, :]
-        if span(folds) > 1:
-            return block * scale
-        block *= scale[0, ...]
-        return block[None, ...]
+    def basis(self, folds: slice, genes: Index) -> tuple[Array, Array | None]:
+        """(n, b) the samples, which all folds share, and (F, b) the scale still to be applied."""
+        scale = None if self.scale is None else pick(self.scale[folds, ...], genes)
+        return self.data.centred(genes=genes), scale
 
     rows = basis  # the samples that `read_off` needs are in the basis already
 
     def spectrum(self) -> Spectrum:
         data, work, xp, wide = self.data, self.data.work, self.data.xp, self.data.place.wide
         everything, residuals, n = slice(0, self.folds.count), self.folds.residual_map, data.n
+        scale: Array = self.scale
 
         def kernel(folds: slice, genes: slice) -> Array:
-            block = self.basis(folds, genes)
+            block = data.centred(genes=genes) * scale[folds, genes][:, None, :]
             return xp.astype(block @ block.mT, wide, copy=False)
 
-        if self.shared:
+        if self.scale is None:
             gram = data.gram[None, ...]
         else:
-            tiles = work.sum_tiles(kernel, everything, data.p, each=2 * n, result=2 * n * n)
+            tiles = work.sum_tiles(
+                kernel, everything, data.p, each=2 * n, shared=n, result=2 * n * n
+            )
             gram = xp.concat([total for _, total in tiles], axis=0)
 
         def decompose(folds: slice) -> tuple[Array, Array]:
-            own = gram if self.shared else gram[folds, ...]
+            own = gram if self.scale is None else gram[folds, ...]
             values, vectors = xp.linalg.eigh(residuals.apply(residuals.apply(own, folds).mT, folds))
             # Rounding leaves the zero eigenvalues on either side of zero.
             floor = xp.finfo(wide).eps * values[:, -1:] + xp.finfo(wide).smallest_normal
@@ -94,7 +94,7 @@ class SampleSide:
 
         values, vectors = _decompose_all(work, decompose, self.folds.count, n)
         contrasts = self.folds.contrasts(wide)[:, :-1, :]
-        return Spectrum(values, vectors, contrasts, contrasts @ gram)
+        return Spectrum(values, vectors, contrasts, contrasts @ gram, gram)
 
     def read_off(self, folds: slice, products: Array) -> tuple[Array, Array]:
         """From (F, q, n) products of q vectors with `rows`: those with the held-out samples less
@@ -138,16 +138,16 @@ class GeneSide:
     def spectrum(self) -> Spectrum:
         return self._spectrum
 
-    def basis(self, folds: slice, genes: Index) -> Array:
-        return pick(self._vectors[folds, ...], genes)
+    def basis(self, folds: slice, genes: Index) -> tuple[Array, None]:
+        return pick(self._vectors[folds, ...], genes), None
 
-    def rows(self, folds: slice, genes: Index) -> Array:
+    def rows(self, folds: slice, genes: Index) -> tuple[Array, None]:
         """(F, p + m, b) the basis, then the scaled held-out samples."""
-        xp, basis, test = self.data.xp, self.basis(folds, genes), self.folds.test[folds]
+        xp, basis, test = self.data.xp, self.basis(folds, genes)[0], self.folds.test[folds]
         block = xp.reshape(self.data.centred(test.ravel(), genes), (*test.shape, basis.shape[2]))
         block -= pick(self.mean[folds, ...], genes)[:, None, :]
         block *= pick(self.scale[folds, ...], genes)[:, None, :]
-        return xp.concat([basis, block], axis=1)
+        return xp.concat([basis, block], axis=1), None
 
     def read_off(self, folds: slice, products: Array) -> tuple[Array, Array]:
         values = self.data.place.array(self._spectrum.values[folds, ...])
@@ -156,6 +156,14 @@ class GeneSide:
 
 
 Side = SampleSide | GeneSide
+
+
+def combine(weights: Array, basis: Array, scale: Array | None) -> Array:
+    """(F, q, b) the vectors that (F, q, r) weights on a side's basis stand for."""
+    vectors = product(weights, basis)
+    if scale is not None:
+        vectors *= scale[:, None, :]
+    return vectors
 
 
 def is_tall(data: Matrix) -> bool:
@@ -202,12 +210,17 @@ class Correlation:
         side, only = self._side, slice(0, 1)
         work, place = side.data.work, side.data.place
         blocks = work.slices(side.data.p, side.size, least=512, fine=4)
-        cross = work.sum(lambda genes: Y[:, genes] @ side.basis(only, genes).mT, blocks)
-        rest, weights = self._spectrum.apply(function, place.array(cross, place.wide))
-        rest, weights = place.array(rest[0, 0, ...]), place.array(weights[0, 0, ...])
+
+        def project(genes: slice) -> Array:
+            basis, scale = side.basis(only, genes)
+            part = Y[:, genes] if scale is None else Y[:, genes] * scale
+            return product(part[None, ...], basis.mT)
+
+        cross = place.array(work.sum(project, blocks), place.wide)
+        rest, weights = (place.array(x[:, 0, ...]) for x in self._spectrum.apply(function, cross))
 
         def kernel(genes: slice) -> Array:
-            result = rest * Y[:, genes] + weights @ side.basis(only, genes)[0, ...]
+            result = (rest * Y[:, genes] + combine(weights, *side.basis(only, genes)))[0, ...]
             return work.xp.where(self.flat[:, genes], Y[:, genes], result)
 
         return work.join(kernel, blocks, axis=1)

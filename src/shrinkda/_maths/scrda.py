@@ -13,16 +13,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkda._backend import Array, Host, namespace, sum_squares, to_numpy
+from shrinkda._backend import Array, Host, namespace, to_numpy
 from shrinkda._maths.blocks import span
 from shrinkda._maths.folds import Folds
 from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.moments import class_moments, moment_bytes
 from shrinkda._maths.path import Strengths
 from shrinkda._maths.rule import LinearRule
-from shrinkda._maths.scatter import is_tall, scatter_bytes, smaller_side
+from shrinkda._maths.scatter import combine, is_tall, scatter_bytes, smaller_side
 from shrinkda._maths.source import Index, pick
-from shrinkda._maths.threshold import product, shrink, shrunken_sums
+from shrinkda._maths.threshold import products_and_length, shrink, shrunken_sums
 
 MEDIAN_FLOOR = 1e-4  # "standardized" does not blow rounding noise up into a gene
 HANDFUL = 5  # genes left by the largest default threshold
@@ -74,6 +74,7 @@ class ScrdaPath:
                 deviation = xp.where(deviation > 0, xp.maximum(deviation, floor), 0.0)
             self.scale = moments.reciprocal(deviation)
             self.scale *= place.array(np.sqrt(folds.n / folds.degrees)[:, None])  # divisor n
+        self._has_constant_genes = bool(xp.any(self.scale == 0))
         self.side = smaller_side(data, folds, moments, self.scale, unscaled=unscaled)
 
         spectrum = self.side.spectrum()
@@ -81,20 +82,23 @@ class ScrdaPath:
         n = place.array(folds.n[:, None, None], place.wide)
         rest, weights = spectrum.apply(lambda v: 1 / (alphas * v / n + 1 - alphas), spectrum.cross)
         # (F, A, K, r): Σ⁻¹ x̄_k is these weights on the side's basis.
-        self.weights = place.array(weights + rest * spectrum.contrasts[:, None, ...])
+        weights = weights + rest * spectrum.contrasts[:, None, ...]
+        self.weights = place.array(weights)
+        self._unthresholded = None
+        if spectrum.gram is not None:  # then threshold 0 needs no pass over the genes
+            flat = xp.reshape(weights, (folds.count, -1, data.n))
+            products = flat @ spectrum.gram
+            sums = xp.concat([products, xp.sum(products * flat, axis=2, keepdims=True)], axis=2)
+            self._unthresholded = xp.reshape(place.array(sums), (*weights.shape[:3], -1))
 
-    def _coef(self, folds: slice, alphas: slice, genes: Index, basis: Array) -> Array:
-        """(F, A, K, b) Σ⁻¹ x̄_k for scaled genes."""
+    def _coef(self, folds: slice, alphas: slice, genes: Index, rows: Array, scale: Array) -> Array:
+        """(F, A, K, b) Σ⁻¹ x̄_k for scaled genes, from the side's basis or rows."""
         xp, weights = self.data.xp, self.weights[folds, alphas, ...]
         F, A, K, r = weights.shape
-        coef = product(xp.reshape(weights, (F, A * K, r)), basis)
-        if self._needs_mask:  # constant genes get rounding noise, not zero
-            coef *= xp.astype(pick(self.scale[folds, ...], genes) > 0, coef.dtype)[:, None, :]
-        return xp.reshape(coef, (F, A, K, basis.shape[-1]))
-
-    @property
-    def _needs_mask(self) -> bool:
-        return self.side.shared or is_tall(self.data)
+        if scale is None and self._has_constant_genes:  # they would get rounding noise, not zero
+            scale = xp.astype(pick(self.scale[folds, ...], genes) > 0, weights.dtype)
+        coef = combine(xp.reshape(weights, (F, A * K, r)), rows[..., :r, :], scale)
+        return xp.reshape(coef, (F, A, K, rows.shape[-1]))
 
     def _units(self, folds: slice, genes: Index) -> Array | None:
         """(F, b) what a threshold of 1 is for scaled genes, if not 1."""
@@ -106,7 +110,7 @@ class ScrdaPath:
     def _strength(self, folds: slice, alphas: slice, genes: Index) -> Array:
         """(F, A, b)."""
         xp = self.data.xp
-        coef = self._coef(folds, alphas, genes, self.side.basis(folds, genes))
+        coef = self._coef(folds, alphas, genes, *self.side.basis(folds, genes))
         size, units = xp.max(xp.abs(coef), axis=2), self._units(folds, genes)
         return size if units is None else size / units[:, None, :]
 
@@ -129,13 +133,15 @@ class ScrdaPath:
     def scores(self, folds: slice, thresholds: Host) -> Iterator[tuple[slice, Array]]:
         data, side, xp = self.data, self.side, self.data.xp
         (A, T), K = thresholds.shape, self.folds.n_classes
-        cuts = data.place.array(thresholds)
+        known = (thresholds == 0) & (self._unthresholded is not None)
+        cuts = data.place.array(np.where(known, np.inf, thresholds))
+        where_known = data.place.array(known[..., None, None], xp.bool)
         alphas = data.place.array(np.repeat(self.method.alphas, T * K))
 
         def kernel(group: slice, genes: slice) -> Array:
-            rows = side.rows(group, genes)
-            coef = self._coef(group, slice(0, A), genes, rows[..., : side.size, :])
-            return shrunken_sums(data.work, coef, cuts, rows, units=self._units(group, genes))
+            (rows, scale), units = side.rows(group, genes), self._units(group, genes)
+            coef = self._coef(group, slice(0, A), genes, rows, scale)
+            return shrunken_sums(data.work, coef, cuts, rows, units=units, scale=scale)
 
         own, shared = (0, side.height) if side.shared else (side.height, 0)
         tiles = data.work.sum_tiles(
@@ -143,6 +149,9 @@ class ScrdaPath:
         )
         log_priors = self.folds.log_priors(self.method.priors)
         for group, sums in tiles:
+            if self._unthresholded is not None:
+                sums = xp.reshape(sums, (span(group), A, T, K, -1))
+                sums = xp.where(where_known, self._unthresholded[group, ...][:, :, None, ...], sums)
             linear, half = self._terms(
                 group, alphas, xp.reshape(sums, (span(group), A * T * K, -1))
             )
@@ -156,15 +165,15 @@ class ScrdaPath:
         return linear, (alphas * scatter / n + (1 - alphas) * sums[..., -1]) / 2
 
     def rule(self, alpha: int, threshold: float, genes: Host) -> tuple[LinearRule, Array]:
-        data, side, xp, place = self.data, self.side, self.data.xp, self.data.place
+        data, side, place = self.data, self.side, self.data.place
         shrunk, cut = place.empty(self.folds.n_classes, len(genes)), place.array([threshold])
 
         def kernel(at: slice) -> Array:
-            rows, units = side.rows(FIRST, genes[at]), self._units(FIRST, genes[at])
-            coef = self._coef(FIRST, slice(alpha, alpha + 1), genes[at], rows[..., : side.size, :])
+            (rows, scale), units = side.rows(FIRST, genes[at]), self._units(FIRST, genes[at])
+            coef = self._coef(FIRST, slice(alpha, alpha + 1), genes[at], rows, scale)
             b = shrink(coef[:, 0, ...], cut if units is None else cut * units)
             shrunk[:, at] = b[0, ...]
-            return xp.concat([product(b, rows.mT), sum_squares(b)[..., None]], axis=-1)
+            return products_and_length(b, rows, scale)
 
         sums = data.work.sum(kernel, data.work.slices(len(genes), side.height))
         half = self._terms(FIRST, float(self.method.alphas[alpha]), sums)[1][0, :]

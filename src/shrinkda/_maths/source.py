@@ -1,7 +1,7 @@
 """The user's matrix, read a dense block at a time, whatever its storage."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -48,7 +48,7 @@ class Source:
         return hasattr(self.values, "tocsr")
 
     @property
-    def names(self) -> Sequence[Any] | None:
+    def names(self) -> Any:
         """The names of the genes in view."""
         whole = self.gene_names
         return whole if whole is None or self.columns is None else whole[self.columns]
@@ -80,20 +80,28 @@ class Source:
             return pick(pick(X, rows, 0), genes, 1)
         if isinstance(genes, slice) or is_foreign(X):
             return pick(pick(X, genes, 1), rows, 0)
-        return X[np.ix_(rows, genes)]
+        # Picking on both axes at once is five times slower for each value.
+        return X[:, genes][rows] if 5 * len(rows) > len(X) else X[np.ix_(rows, genes)]
 
     def dense(self, place: Place, rows: Index = ALL, genes: Index = ALL) -> Array:
         block = self.read(rows, genes)
         return place.array(block.toarray() if self.sparse else block)
 
-    def surely_finite(self) -> bool:
+    def surely_finite(self, work: Workspace) -> bool:
         """One quick pass. False means that a closer look is needed."""
-        values = self.values.data if self.sparse else self.values
-        xp = namespace(values)
-        if not xp.isdtype(values.dtype, "real floating"):
+        xp, (n, p) = namespace(self.values), self.shape
+        if not xp.isdtype(self.values.dtype, "real floating"):
             return True
-        with np.errstate(all="ignore"):
-            return bool(xp.isfinite(xp.sum(values)))
+
+        @np.errstate(all="ignore")
+        def finite(*at: Index) -> bool:
+            return bool(xp.isfinite(xp.sum(self.values.data if self.sparse else self.read(*at))))
+
+        if self.sparse:
+            return finite()
+        if isinstance(self.values, np.ndarray) and np.isfortran(self.values):
+            return all(work.map(lambda genes: finite(ALL, genes), work.slices(p, n)))
+        return all(work.map(finite, work.slices(n, p)))
 
     def describe(self, axis: int, position: int) -> str:
         """A sample (axis 0) or a gene (axis 1), as an error message names it."""

@@ -10,6 +10,7 @@ from shrinkda._maths.blocks import Workspace, span, split
 # Cells are grouped by the share of the genes that they keep, and a band works on the genes that
 # any of its cells keeps. The first band takes all genes, which is cheaper than picking most.
 BAND_EDGES = np.array([0.5, 0.2, 0.05, 0.0])
+PIECES = 2  # the share of a block that thresholded coefficients may take
 SMALL = 1 << 15  # elements; a job this small is one band
 
 
@@ -37,6 +38,7 @@ def shrunken_sums(
     *,
     hard: bool = False,
     units: Array | None = None,
+    scale: Array | None = None,
 ) -> Array:
     """Products of thresholded coefficients with some rows, and with themselves.
 
@@ -47,6 +49,8 @@ def shrunken_sums(
     rows : (F, m, b), or (m, b) if all folds share them
     units : (F, b), optional
         A factor on the threshold, for each gene.
+    scale : (F, b), optional
+        A factor on the rows, for each gene.
 
     Returns
     -------
@@ -64,26 +68,30 @@ def shrunken_sums(
 
     parts, done = [], 0
     for band in _bands(counts[order], b, F * K):
-        band_coef, band_rows, band_units = coef, rows, units
+        per_gene: list[Array] = [coef, rows, units, scale]
         if counts[order[band.start]] <= BAND_EDGES[0] * b:
             genes = xp.nonzero(xp.any(xp.take(alive, cells[band], axis=0), axis=0))[0]
-            band_coef, band_rows = xp.take(coef, genes, axis=-1), xp.take(rows, genes, axis=-1)
-            band_units = None if units is None else xp.take(units, genes, axis=-1)
+            per_gene = [x if x is None else xp.take(x, genes, axis=-1) for x in per_gene]
+        band_coef, band_rows, band_units, band_scale = per_gene
         g = band_coef.shape[-1]
-        for piece in split(span(band), work.block // (F * K * g)):
+        for piece in split(span(band), work.block // (PIECES * F * K * g)):
             at = slice(band.start + piece.start, band.start + piece.stop)
-            cut = cuts[at, ...] if band_units is None else cuts[at, ...] * _lift(band_units)
+            cut = cuts[at, ...] if units is None else cuts[at, ...] * band_units[:, None, None, :]
             chosen = band_coef if A == 1 else xp.take(band_coef, alphas[at], axis=1)
             shrunk = xp.reshape(shrink(chosen, cut, hard=hard), (F, span(at) * K, g))
-            sums = [product(shrunk, band_rows.mT), sum_squares(shrunk)[..., None]]
-            parts.append(xp.reshape(xp.concat(sums, axis=-1), (F, span(at), K, m + 1)))
+            sums = products_and_length(shrunk, band_rows, band_scale)
+            parts.append(xp.reshape(sums, (F, span(at), K, m + 1)))
         done = band.stop
     parts.append(place.zeros(F, A * T - done, K, m + 1))
     return xp.take(xp.concat(parts, axis=1), back, axis=1)
 
 
-def _lift(units: Array) -> Array:
-    return units[:, None, None, :]
+def products_and_length(shrunk: Array, rows: Array, scale: Array | None) -> Array:
+    """(F, q, m + 1) for coefficients (F, q, b), which are overwritten if there is a `scale`."""
+    length = sum_squares(shrunk)[..., None]
+    if scale is not None:
+        shrunk *= scale[:, None, :]
+    return namespace(shrunk).concat([product(shrunk, rows.mT), length], axis=-1)
 
 
 def _bands(counts: Host, n_genes: int, height: int) -> list[slice]:

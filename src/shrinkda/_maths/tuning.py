@@ -27,27 +27,19 @@ class Choice:
 def choose(
     held_out: HeldOut,
     n_genes: Host,
-    prior_ratio: Host,
     *,
     rule: str,
     scoring: str,
     max_genes: int | None,
 ) -> Choice:
-    """Take the fewest genes among the cells that score within the rule's reach of the best.
-
-    `prior_ratio` (K,) is each class's prior over its share of the samples. Log loss and
-    calibration weigh samples by it, since the probabilities are for a population with those priors.
-    """
+    """Take the fewest genes among the cells that score within the rule's reach of the best."""
     eligible = eligible_cells(n_genes, max_genes)
     truth, samples = held_out.truth, held_out.samples
-    n = int(np.count_nonzero(np.bincount(samples)))
     mistakes = held_out.mistakes()
     balanced = 1 / np.bincount(truth)[truth]
+    weights, losses = balanced if scoring == "balanced_error" else np.ones(len(truth)), mistakes
     if scoring == "log_loss":
-        weights = prior_ratio[truth]
-        scales, losses = held_out.calibrated(np.arange(len(n_genes)), weights, n)
-    else:
-        weights, losses = balanced if scoring == "balanced_error" else np.ones(len(truth)), mistakes
+        scales, losses = held_out.calibrated(np.arange(len(n_genes)))
     score, standard_error = _mean_and_error(losses, weights, samples)
 
     tolerance = 1e-12
@@ -61,8 +53,8 @@ def choose(
     if scoring == "log_loss":
         scales, losses = scales[best], losses[best]
     else:
-        scales, losses = held_out.calibrated(best, prior_ratio[truth], n)
-    winner = int(np.argmin(np.round(losses @ prior_ratio[truth] / len(truth), 6)))
+        scales, losses = held_out.calibrated(best)
+    winner = int(np.argmin(np.round(losses.mean(axis=1), 6)))
     return Choice(
         errors=mistakes.sum(axis=1),
         balanced_error=mistakes @ balanced / balanced.sum(),

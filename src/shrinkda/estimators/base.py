@@ -44,6 +44,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
 
     device: str | None
     max_memory: float | str | None
+    _rule: LinearRule
 
     def _learn(self, data: Matrix, labels: Labels, groups: Host | None) -> Fit:
         raise NotImplementedError
@@ -66,7 +67,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
             fit = self._learn(data, labels, groups)
             profile = describe(data, labels.codes, fit.rule)
         # Nothing is stored before here, so a failed fit leaves the last one whole.
-        vars(self).update(fit.attributes)
+        self.__dict__.update(fit.attributes)
         self._rule, self._statistics, self._profile = fit.rule, fit.statistics, profile
         self._gene_names = source.names
         self.classes_, self.n_features_in_ = labels.classes, data.p
@@ -81,10 +82,13 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    @property
-    def _fitted(self) -> LinearRule:
+    def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+
+    @property
+    def _fitted(self) -> LinearRule:
+        self._check_fitted()
         return self._rule
 
     @property
@@ -98,7 +102,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
     @property
     def gene_names_(self) -> pd.Index:
         """Every gene's name, or its position if it had none."""
-        self._fitted  # noqa: B018
+        self._check_fitted()
         return pd.RangeIndex(self.n_features_in_) if self._gene_names is None else self._gene_names
 
     @property
@@ -123,7 +127,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
 
     def _new_samples(self, X: Any) -> Source:
         """`X`, checked to have the genes of the fit in the same order."""
-        self._fitted  # noqa: B018
+        self._check_fitted()
         source, fitted, name = as_source(X), self._gene_names, type(self).__name__
         if fitted is not None and source.names is not None and not fitted.equals(source.names):
             raise ValueError(_name_mismatch(fitted, pd.Index(source.names)))
@@ -173,8 +177,8 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
 
     def gene_table(self) -> pd.DataFrame:
         """The selected genes, strongest first, with a score for each class and their rank."""
-        scores = to_numpy(self._fitted and self._statistics)
-        return self._table(self._rule.genes, scores, np.abs(scores).max(axis=0), self._columns())
+        genes, scores = self._fitted.genes, to_numpy(self._statistics)
+        return self._table(genes, scores, np.abs(scores).max(axis=0), self._columns())
 
     def signature(self, *, transform: str | None = None) -> "Signature":
         """The fitted rule as a `Signature`, to save and to apply to new cohorts by gene name.

@@ -51,7 +51,7 @@ class Labels:
             given, classes = dict(priors), self.classes.tolist()
             if set(given) != set(classes):
                 raise ValueError(
-                    f"priors names {some(list(given), 20)}, but the classes are {some(classes, 20)}."
+                    f"priors names {some(list(given), 20)}, but y has {some(classes, 20)}."
                 )
             priors = [given[label] for label in classes]
         values = to_numpy(priors).astype(float)
@@ -70,7 +70,11 @@ def encode_labels(y: Any, source: Source) -> Labels:
         raise ValueError(
             f"Unknown label type: y is continuous ({some(values)}), but must hold class labels."
         )
-    classes, codes = _unique(values, "y")
+    try:
+        classes, codes = np.unique(values, return_inverse=True)
+    except TypeError:
+        kinds = sorted({type(value).__name__ for value in values})
+        raise ValueError(f"y mixes values of types {some(kinds)}; use one type.") from None
     if len(classes) == 1:
         raise ValueError(
             f"y has only one class, {some(classes)} ({len(codes)} sample(s)); two are needed."
@@ -81,7 +85,8 @@ def encode_labels(y: Any, source: Source) -> Labels:
 
 
 def encode_groups(groups: Any, source: Source) -> Host | None:
-    return None if groups is None else _unique(_per_sample(groups, source, "groups"), "groups")[1]
+    """Group numbers in order of appearance, so that folds do not depend on the IDs' spelling."""
+    return None if groups is None else pd.factorize(_per_sample(groups, source, "groups"))[0]
 
 
 def _per_sample(given: Any, source: Source, name: str) -> Host:
@@ -105,19 +110,11 @@ def _per_sample(given: Any, source: Source, name: str) -> Host:
             f"Remove the {missing.sum()} sample(s) without a value."
         )
     rows = source.sample_names
-    if isinstance(given, pd.Series) and rows is not None and source.rows is None:
-        if not given.index.equals(rows) and given.index.isin(rows).all():
-            warnings.warn(
-                f"{name} has X's sample IDs in another order, and is matched by position. "
-                f"To match by ID, pass {name}.loc[X.index].",
-                stacklevel=5,
-            )
+    indexed = isinstance(given, pd.Series) and rows is not None and source.rows is None
+    if indexed and not given.index.equals(rows) and given.index.isin(rows).all():
+        warnings.warn(
+            f"{name} has X's sample IDs in another order, and is matched by position. "
+            f"To match by ID, pass {name}.loc[X.index].",
+            stacklevel=5,
+        )
     return values
-
-
-def _unique(values: Host, name: str) -> tuple[Host, Host]:
-    try:
-        return np.unique(values, return_inverse=True)
-    except TypeError:
-        kinds = sorted({type(value).__name__ for value in values})
-        raise ValueError(f"{name} mixes values of types {some(kinds)}; use one type.") from None

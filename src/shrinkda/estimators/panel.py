@@ -23,7 +23,7 @@ class SDACV(TunedClassifier):
     """Shrinkage discriminant analysis on a small panel, whose size is cross-validated.
 
     The best 1,000 genes, taken singly, are cut down step by step, refitting and ranking them again
-    each time, so that a gene that only repeats others drops out. This is the estimator to try first.
+    each time, so that a gene that only repeats others drops out. Try this estimator first.
 
     Parameters
     ----------
@@ -37,8 +37,11 @@ class SDACV(TunedClassifier):
     lambda_corr : float in (0, 1], optional
         The correlations' shrinkage, 1 − alpha. By default alpha is tuned, among 0.05, 0.2, 0.4
         and 0.7.
-    lambda_var, lambda_freq : float in [0, 1], optional
-        As in `SDA`. By default they are estimated once, from all samples.
+    lambda_var : float in [0, 1] or None, default=0.0
+        The variances' shrinkage. At 0, a gene's units do not matter. None estimates it as `SDA`
+        does, once, from all samples.
+    lambda_freq : float in [0, 1], optional
+        The class frequencies' shrinkage. By default it is estimated.
     priors : None, "uniform", mapping or array of shape (K,), default=None
         By default the shrunken class frequencies.
     rule : {"priced", "min-min", "one-se"}, default="priced"
@@ -77,7 +80,7 @@ class SDACV(TunedClassifier):
         diagonal: bool = False,
         ranking: str = "entropy",
         lambda_corr: float | None = None,
-        lambda_var: float | None = None,
+        lambda_var: float | None = 0.0,
         lambda_freq: float | None = None,
         priors: Any = None,
         cv: Any = 5,

@@ -61,7 +61,7 @@ def memory(value: Any) -> float | None:
     """Bytes, from a number or a text such as "4GB"."""
     if value is None:
         return None
-    if parts := re.fullmatch(r"([\d.]+(?:E\+?\d+)?) *([KMGT]?)B?", str(value).upper()):
-        if (size := float(parts[1]) * _UNITS[parts[2]]) > 0:
-            return size
+    parts = re.fullmatch(r"(\d+\.?\d*(?:E\+?\d+)?) *([KMGT]?)B?", str(value).upper())
+    if parts and (size := float(parts[1]) * _UNITS[parts[2]]) >= 1:
+        return size
     raise ValueError(f"max_memory must be a number of bytes or a text like '4GB', not {value!r}.")

@@ -136,8 +136,8 @@ class SDA(LinearClassifier):
         return np.sort(top_genes(scores, count))
 
     def _per_gene(self, statistic: str, constant: float) -> Host:
-        null = self._fitted and self._null
-        values = np.full(self.n_features_in_, constant)
+        self._check_fitted()
+        null, values = self._null, np.full(self.n_features_in_, constant)
         values[self._varying] = np.nan if null is None else getattr(null, statistic)()
         return values
 

@@ -13,7 +13,7 @@ from shrinkda._maths.folds import Splits
 from shrinkda.estimators import parameters
 from shrinkda.estimators.labels import Labels, SmallClassWarning
 
-MAX_WEIGHTS = 10**9  # folds × samples
+MAX_WEIGHTS = 4 * 10**8  # folds × samples
 
 
 def random_generator(random_state: Any) -> np.random.Generator:
@@ -81,14 +81,14 @@ def _from_pairs(pairs: Iterable[Any], n: int, groups: Host | None) -> Splits:
         check_size(number, n)
         train, test = (_positions(part, n, number) for part in pair)
         weights = np.bincount(train, minlength=n)
-        if weights[test].any():
+        if np.count_nonzero(weights[test]):
             raise ValueError(f"Split {number} of cv tests on samples that it also trains on.")
         if groups is not None and np.isin(groups[test], groups[train]).any():
             raise ValueError(
                 f"Split {number} of cv has one group on both sides. With groups, pass a count or "
                 "a group-aware splitter such as StratifiedGroupKFold."
             )
-        trains.append(weights.astype(np.min_scalar_type(weights.max())))
+        trains.append(weights.astype(np.uint32))
         tests.append(test)
     if len(trains) == 1:
         raise ValueError("cv gave no splits. A generator can be used only once: pass a list.")
@@ -104,7 +104,7 @@ def _positions(part: Any, n: int, number: int) -> Host:
         index = np.flatnonzero(index)
     if not index.size:
         raise ValueError(f"Split {number} of cv has no training samples or no test samples.")
-    if index.ndim != 1 or index.dtype.kind not in "iu" or index.min() < 0 or index.max() >= n:
+    if index.ndim != 1 or index.dtype.kind not in "iu" or index.astype(np.uint64).max() >= n:
         raise ValueError(f"Split {number} of cv must hold sample positions from 0 to {n - 1}.")
     return index.astype(int, copy=False)
 

@@ -8,7 +8,6 @@ import pandas as pd
 from shrinkda._backend import Array, Host, to_numpy
 from shrinkda._maths.folds import Splits
 from shrinkda._maths.held_out import HeldOut
-from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.rule import LinearRule, softmax
 from shrinkda._maths.tuning import RULES, choose, eligible_cells
 from shrinkda.estimators import parameters
@@ -41,6 +40,7 @@ class TunedClassifier(LinearClassifier):
     max_genes: int | None
     calibrate: bool
     random_state: Any
+    _held_out: tuple[Host, Host]  # samples (N,) and their scores (N, K) at the chosen cell
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Tune and fit on samples × genes `X`, with a label in `y` for each sample.
@@ -73,7 +73,6 @@ class TunedClassifier(LinearClassifier):
         choice = choose(
             held_out,
             n_genes,
-            priors / labels.shares,
             rule=self.rule,
             scoring=self.scoring,
             max_genes=self.max_genes,
@@ -121,7 +120,8 @@ class TunedClassifier(LinearClassifier):
         The index holds each sample's position and its true class. The cell was chosen on these
         same samples, so they flatter the model: `evaluate` gives honest ones.
         """
-        samples, scores = self._fitted and self._held_out
+        self._check_fitted()
+        samples, scores = self._held_out
         index = pd.MultiIndex.from_arrays(
             [samples, self.classes_[self._codes[samples]]], names=["sample", "class"]
         )

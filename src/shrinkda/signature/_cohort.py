@@ -194,7 +194,7 @@ class Cohort:
             )
 
     def _refuse_values(self, source: Source) -> None:
-        if not source.surely_finite() and (infinite := abs(on_host(source)) == np.inf).sum():
+        if (infinite := abs(on_host(source)) == np.inf).sum():
             raise ValueError(
                 f"X contains infinity at {first_cell(source, infinite)}. If it is the log of "
                 "zero, add the training data's offset first; if the value is unknown, use NaN."

@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing
 from shrinkda._backend import Host, is_foreign, place_of
 from shrinkda._inputs import as_source
 from shrinkda._maths.blocks import SURELY_FREE
-from shrinkda._maths.matrix import observed_means
+from shrinkda._maths.matrix import is_complete
 from shrinkda._maths.source import ALL, Index, Source
 from shrinkda.estimators import parameters
 from shrinkda.estimators.base import LinearClassifier
@@ -88,10 +88,10 @@ def prepare_data(X: Any, models: list[Any]) -> tuple[Data, Source]:
     if is_table(X) and not ours:  # a pipeline may want columns that are not numbers
         return Data(X), Source(X, getattr(X, "index", None), X.columns)
     source = as_source(X)
-    if ours and not source.surely_finite():
+    if ours:
         memory = parameters.memory(ours[0].max_memory)
         with source.workspace(place_of(source.values), memory) as work:
-            observed_means(source, work)
+            is_complete(source, work)
     return Data(X if is_table(X) and len(ours) < len(models) else source.values), source
 
 
