@@ -47,6 +47,20 @@ def _frame_values(frame: pd.DataFrame) -> Any:
     return frame.astype("Float64").to_numpy(float, na_value=np.nan)
 
 
+def as_frame(values: Any, index: pd.Index, columns: pd.Index) -> pd.DataFrame:
+    """A table that shares dense values, and keeps sparse ones sparse."""
+    if not hasattr(values, "tocsr"):
+        return pd.DataFrame(values, index, columns, copy=False)
+    frame = pd.DataFrame.sparse.from_spmatrix(values)
+    if frame.dtypes.iloc[0].fill_value != 0:  # pandas 3 takes the entries not stored for NaN
+        arrays = (column.array for _, column in frame.items())
+        zero = pd.SparseDtype(values.dtype, 0)
+        rebuilt = (pd.arrays.SparseArray(a.sp_values, a.sp_index, dtype=zero) for a in arrays)
+        frame = pd.DataFrame(dict(enumerate(rebuilt)), copy=False)
+    frame.index, frame.columns = index, columns
+    return frame
+
+
 def _check_matrix(X: Any) -> None:
     # scikit-learn's checks look for some of these phrases.
     shape = tuple(X.shape)

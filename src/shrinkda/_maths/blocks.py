@@ -6,7 +6,7 @@ import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 CACHE_BYTES = 8 << 20  # a CPU thread's block
 MAX_BLOCK = 1 << 30  # elements; CUDA libraries index with 32 bits
 TEMPORARIES = 8  # block-sized arrays that a kernel may hold at once
-USEFUL_WIDTH = 4096  # genes; narrower tiles spend their time adding up results
+USEFUL_WIDTH = 2048  # genes; narrower tiles spend their time adding up results
 THREAD_WORK = 1 << 17  # elements; below this, handing a piece to a thread costs more than it saves
 SURELY_FREE = 64 << 20  # bytes; a job this small does not ask the system what is free
 
@@ -118,13 +118,15 @@ class Workspace:
         if self.threads == 1 or len(pieces) == 1:
             yield from map(kernel, pieces)
             return
-        waiting: collections.deque[Future[Result]] = collections.deque()
-        for piece in pieces:
-            waiting.append(self._pool.submit(kernel, piece))
-            if len(waiting) > 2 * self.threads:
-                yield waiting.popleft().result()
+        waiting: collections.deque[Callable[[], Result]] = collections.deque()
+        for number, piece in enumerate(pieces):
+            job = functools.partial(kernel, piece)
+            # This thread takes its turn too, rather than sleep while the others work.
+            waiting.append(self._pool.submit(job).result if number % self.threads else job)
+            if len(waiting) > 3 * self.threads:
+                yield waiting.popleft()()
         while waiting:
-            yield waiting.popleft().result()
+            yield waiting.popleft()()
 
     def run(self, kernel: Callable[[Piece], None], pieces: Sequence[Piece]) -> None:
         collections.deque(self.map(kernel, pieces), maxlen=0)
@@ -176,7 +178,7 @@ class Workspace:
 
     @functools.cached_property
     def _pool(self) -> ThreadPoolExecutor:
-        pool = ThreadPoolExecutor(self.threads, "shrinkda", _prepare_thread)
+        pool = ThreadPoolExecutor(self.threads - 1, "shrinkda", _prepare_thread)
         self._exit.callback(pool.shutdown, cancel_futures=True)
         return pool
 

@@ -9,8 +9,7 @@ from shrinkda._maths.blocks import Workspace, span, split
 
 # Cells are grouped by the share of the genes that they keep, and a band works on the genes that
 # any of its cells keeps. The first band takes all genes, which is cheaper than picking most.
-BAND_EDGES = np.array([0.5, 0.2, 0.05, 0.0])
-PIECES = 2  # the share of a block that thresholded coefficients may take
+BAND_EDGES = np.array([0.4, 0.1, 0.0])
 SMALL = 1 << 15  # elements; a job this small is one band
 
 
@@ -74,7 +73,7 @@ def shrunken_sums(
             per_gene = [x if x is None else xp.take(x, genes, axis=-1) for x in per_gene]
         band_coef, band_rows, band_units, band_scale = per_gene
         g = band_coef.shape[-1]
-        for piece in split(span(band), work.block // (PIECES * F * K * g)):
+        for piece in split(span(band), work.block // (F * K * g)):
             at = slice(band.start + piece.start, band.start + piece.stop)
             cut = cuts[at, ...] if units is None else cuts[at, ...] * band_units[:, None, None, :]
             chosen = band_coef if A == 1 else xp.take(band_coef, alphas[at], axis=1)

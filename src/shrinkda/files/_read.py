@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from shrinkda._inputs import as_frame
 from shrinkda.files import _formats as formats
 from shrinkda.files._labels import Sheet, pick
 from shrinkda.files._layout import Hints, Matrix, to_matrix
@@ -149,7 +149,7 @@ def read_grouped(
         size = f"{len(found.samples)} samples x {len(found.genes)} genes"
         lines = [f"Read {path.name}: {size} ({found.layout}).", *found.notes]
         print("\n  ".join(lines), file=sys.stderr)
-    return _frame(values, index, pd.Index(found.genes)), y, group
+    return as_frame(values, index, pd.Index(found.genes)), y, group
 
 
 def _open_samples(
@@ -218,16 +218,3 @@ def _label_notes(y: pd.Series, unlabelled: pd.Index) -> list[str]:
     if len(unlabelled):
         notes.append(f"Left out {len(unlabelled)} as unlabelled: {listing(unlabelled, 100)}.")
     return notes
-
-
-def _frame(values: Any, index: pd.Index, columns: pd.Index) -> pd.DataFrame:
-    if not sparse.issparse(values):
-        return pd.DataFrame(values, index, columns, copy=False)
-    frame = pd.DataFrame.sparse.from_spmatrix(values)
-    if frame.dtypes.iloc[0].fill_value != 0:  # pandas 3 takes the entries not stored for NaN
-        arrays = (column.array for _, column in frame.items())
-        zero = pd.SparseDtype(values.dtype, 0)
-        rebuilt = (pd.arrays.SparseArray(a.sp_values, a.sp_index, dtype=zero) for a in arrays)
-        frame = pd.DataFrame(dict(enumerate(rebuilt)), copy=False)
-    frame.index, frame.columns = index, columns
-    return frame

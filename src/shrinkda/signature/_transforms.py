@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkda._backend import Host, to_numpy
-from shrinkda._inputs import as_source
+from shrinkda._inputs import as_frame, as_source
 from shrinkda._maths.source import Source
 
 TRANSFORMS = ("log2", "log-cpm")
@@ -36,14 +36,12 @@ def transform(X: pd.DataFrame, name: str | None) -> pd.DataFrame:
     refuse_negative(source, name)
     factors = per_million(source) if name == "log-cpm" else np.ones(source.shape[0])
     if source.sparse:
-        from shrinkda.files._read import _frame
-
         values = source.values.tocsc()
         values = type(values)(
             (log_of(values.data, factors[values.indices]), values.indices, values.indptr),
             values.shape,
         )
-        return _frame(values, source.sample_names, X.columns)
+        return as_frame(values, source.sample_names, X.columns)
     logs = log_of(to_numpy(source.values), factors[:, None])
     return pd.DataFrame(logs, source.sample_names, source.gene_names, copy=False)
 
