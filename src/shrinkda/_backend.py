@@ -20,6 +20,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = Any  # an array of the data's library, on the data's device
 Host: TypeAlias = NDArray[Any]
 
+LARGE_TENSOR = 1 << 21  # elements
+
 
 @dataclass(frozen=True)
 class Place:
@@ -110,6 +112,17 @@ def to_numpy(x: Any) -> Host:
     if compat.is_cupy_array(x):
         return x.get()
     return np.from_dlpack(x, device="cpu")
+
+
+def is_large_cpu_tensor(x: Any) -> bool:
+    """Whether `x` is better fitted through a NumPy view of its memory, which costs no copy.
+
+    PyTorch's CPU products ran at half the speed of NumPy's on an AMD processor, and its sort at a
+    fifth. Small tensors lose a few milliseconds, and keep the code that GPUs run under test.
+    """
+    if not compat.is_torch_array(x) or x.device.type != "cpu":
+        return False
+    return bool(x.numel() >= LARGE_TENSOR and x.element_size() >= 4)
 
 
 def place_of(X: Any, device: str | None = None, *, single: bool | None = None) -> Place:

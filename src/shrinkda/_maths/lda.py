@@ -9,7 +9,7 @@ from shrinkda._maths.folds import Folds
 from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.moments import class_moments, varying_genes
 from shrinkda._maths.rule import LinearRule
-from shrinkda._maths.scatter import Correlation
+from shrinkda._maths.scatter import Correlation, scatter_bytes
 from shrinkda._maths.source import pick
 
 SMALLEST_SINGULAR_VALUE = 1e-4
@@ -18,6 +18,7 @@ SMALLEST_SINGULAR_VALUE = 1e-4
 def fit_lda(data: Matrix, folds: Folds, priors: Host) -> tuple[LinearRule, Array]:
     """The rule, and its coefficients for genes scaled to unit deviation."""
     xp, place = data.xp, data.place
+    scatter_bytes(data)  # refuses at once what cannot fit
     moments = class_moments(data, folds)
     genes = varying_genes(moments)
     correlation = Correlation(data, folds, moments)

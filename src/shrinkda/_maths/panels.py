@@ -10,6 +10,7 @@ the cut are the likeliest to be there by chance. Genes are then ranked by their 
 separation of each pair of classes, so that one easy class cannot fill the panel.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -77,7 +78,7 @@ class PanelSearch:
         data.work.require(fold_bytes, "One fold's class means", "Use fewer genes or float32")
         self._batches = data.work.batches(len(splits), fold_bytes)
         self._first = self._shortlist(self._batches[0])
-        self._panels: list[tuple[Host, list[Array]]] = []
+        self._panels: list[tuple[Host, dict[int, Array]]] = []
 
     def _shortlist(self, batch: slice) -> Shortlist:
         data, xp, place, work = self.data, self.data.xp, self.data.place, self.data.work
@@ -159,18 +160,18 @@ class PanelSearch:
         return xp.concat([Z.mT, scaled(folds.test[group]).mT, M.mT], axis=2), Z.shape[1]
 
     def _eliminate(
-        self, listed: Shortlist, group: slice, alphas: Host, sizes: list[int]
+        self, listed: Shortlist, group: slice, tabled: tuple[Array, int], alphas: Host, last: int
     ) -> Iterator[Panel]:
-        """The panel of each size in turn, largest first."""
+        """The panel of each size in turn, from the largest to `last`."""
         xp, place, K = self.data.xp, self.data.place, self.n_classes
         F, A, length = span(group), len(alphas), self.length
-        table, r = self._table(listed, group)
+        table, r = tabled
         table = xp.reshape(table, (F * length, -1))
         starts = place.index(np.arange(F)[:, None, None] * length)
         members = place.index(np.broadcast_to(np.arange(length), (F, A, length)))
         importance = xp.broadcast_to(listed.importance[group, ...][:, None, :], (F, A, length + 1))
         alpha = place.array(alphas[:, None, None])
-        for g in sizes:
+        for g in self._sizes[: self._sizes.index(last) + 1]:
             if g < length:  # the shortlist is in order already
                 order = xp.argsort(-importance, axis=2, stable=False)[..., : g + 1]
                 importance = xp.take_along_axis(importance, order, axis=2)
@@ -203,45 +204,51 @@ class PanelSearch:
         return np.minimum(thresholds, self.length)
 
     def held_out(self, thresholds: Host) -> HeldOut:
-        data, xp, work, (A, T) = self.data, self.data.xp, self.data.work, thresholds.shape
+        data, work, (A, T) = self.data, self.data.work, thresholds.shape
         self._sizes, wanted = self._ladder(thresholds), self.gene_counts(thresholds)[0].tolist()
         held_out = HeldOut(work, self.y, self.splits, A * T)
-        each = A * self.length * (min(data.n, 2 * self.length) + self.splits.test.shape[1])
+        each = self.length * (min(data.n, 2 * self.length) + self.splits.test.shape[1])
         work.require(
-            3 * each * data.place.itemsize * work.threads,
+            4 * each * data.place.itemsize * work.threads,
             f"Panels of {self.length:,} genes",
             "Use smaller n_genes or more folds",
         )
         for batch in self._batches:
             first = int(batch.start == 0)
             listed = self._first if first else self._shortlist(batch)
-            log_priors = listed.folds.log_priors(self.method.priors)[:, None, :, None]
-
-            def kernel(
-                group: slice, listed: Shortlist = listed, log_priors: Array = log_priors
-            ) -> tuple[Array, list[Array]]:
-                scores, members = {}, []
-                for panel in self._eliminate(listed, group, self.method.alphas, self._sizes):
-                    members.append(panel.members)
-                    scores[panel.members.shape[2]] = panel.coef @ panel.held_out + panel.offset
-                stacked = xp.stack([scores[g] for g in wanted], axis=2)
-                shape = (span(group), A * T, *stacked.shape[3:])
-                return xp.reshape(stacked, shape) + log_priors[group, ...], members
-
-            groups = work.slices(span(batch) - first, each) if span(batch) > first else []
+            groups = work.slices(span(batch) - first, A * each) if span(batch) > first else []
             groups = [slice(group.start + first, group.stop + first) for group in groups]
+            kernel = functools.partial(
+                self._score, listed, wanted, split(A, 4 * work.block // each)
+            )
             for group, (scores, members) in zip(groups, work.map(kernel, groups), strict=True):
                 held_out.put(batch.start + group.start, scores)
                 self._panels.append((listed.genes[group], members))
         return held_out
 
-    def _step(self, threshold: float) -> int:
-        return self._sizes.index(min(int(threshold), self.length))
+    def _score(
+        self, listed: Shortlist, wanted: list[int], alphas: list[slice], group: slice
+    ) -> tuple[Array, dict[int, Array]]:
+        """Some folds' held-out scores (F, C, K, m), and their (F, A, g) panels by size."""
+        xp, tabled = self.data.xp, self._table(listed, group)
+        scores: dict[int, list[Array]] = {g: [] for g in self._sizes}
+        members: dict[int, list[Array]] = {g: [] for g in self._sizes}
+        for part in alphas:
+            for panel in self._eliminate(
+                listed, group, tabled, self.method.alphas[part], min(wanted)
+            ):
+                g = panel.members.shape[2]
+                scores[g].append(panel.coef @ panel.held_out + panel.offset)
+                members[g].append(panel.members)
+        stacked = xp.stack([xp.concat(scores[g], axis=1) for g in wanted], axis=2)
+        stacked = xp.reshape(stacked, (span(group), -1, *stacked.shape[3:]))
+        stacked += listed.folds.log_priors(self.method.priors)[group, ...][:, None, :, None]
+        return stacked, {g: xp.concat(members[g], axis=1) for g in wanted}
 
     def rule(self, alpha: int, threshold: float) -> tuple[LinearRule, Array]:
-        listed, place = self._first, self.data.place
-        sizes, alphas = self._sizes[: self._step(threshold) + 1], self.method.alphas[[alpha]]
-        *_, panel = self._eliminate(listed, slice(0, 1), alphas, sizes)
+        listed, place, first = self._first, self.data.place, slice(0, 1)
+        alphas, size = self.method.alphas[[alpha]], min(int(threshold), self.length)
+        *_, panel = self._eliminate(listed, first, self._table(listed, first), alphas, size)
         members = to_numpy(panel.members)[0, 0]
         order = np.argsort(listed.genes[0, members])
         members, coef = members[order], pick(panel.coef[0, 0, ...], order)
@@ -251,9 +258,9 @@ class PanelSearch:
         return LinearRule(genes, centre, coef * pick(listed.scale[0, :], members), intercept), coef
 
     def frequency(self, alpha: int, threshold: float, genes: Host) -> Host:
-        step = self._step(threshold)
+        size = min(int(threshold), self.length)
         chosen = [
-            np.take_along_axis(listed, to_numpy(members[step][:, alpha, :]), axis=1).ravel()
+            np.take_along_axis(listed, to_numpy(members[size][:, alpha, :]), axis=1).ravel()
             for listed, members in self._panels
         ]
         counts = np.bincount(np.concatenate(chosen), minlength=self.data.p)

@@ -198,7 +198,6 @@ class Correlation:
     """
 
     def __init__(self, data: Matrix, folds: Folds, moments: Moments) -> None:
-        scatter_bytes(data)
         self.flat = moments.deviation == 0
         scale = 1 / data.xp.where(self.flat, math.inf, moments.deviation)
         self._side = smaller_side(data, folds, moments, scale / math.sqrt(folds.degrees[0]))

@@ -22,7 +22,7 @@ from shrinkda._maths.intensities import (
 from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.moments import Moments, class_moments, varying_genes
 from shrinkda._maths.rule import LinearRule
-from shrinkda._maths.scatter import Correlation
+from shrinkda._maths.scatter import Correlation, scatter_bytes
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class ShrinkageFit:
 
     def __init__(self, data: Matrix, folds: Folds, given: Intensities) -> None:
         xp, place, n = data.xp, data.place, data.n
+        if given.correlation != 1:
+            scatter_bytes(data)  # refuses at once what cannot fit
         moments = class_moments(data, folds)
         self.genes = varying_genes(moments)
         if len(self.genes) < data.p:

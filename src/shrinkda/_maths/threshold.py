@@ -9,8 +9,8 @@ from shrinkda._maths.blocks import Workspace, span, split
 
 # Cells are grouped by the share of the genes that they keep, and a band works on the genes that
 # any of its cells keeps. The first band takes all genes, which is cheaper than picking most.
-BAND_EDGES = np.array([0.4, 0.1, 0.0])
-SMALL = 1 << 15  # elements; a job this small is one band
+BAND_EDGES = np.array([0.4, 0.1])
+WORTH_A_BAND = 1 / 32  # of a block; saving less than this does not pay for the extra calls
 
 
 def shrink(coef: Array, cut: Array, *, hard: bool = False) -> Array:
@@ -66,7 +66,7 @@ def shrunken_sums(
     cuts = xp.take(xp.reshape(thresholds, (A * T, 1, 1)), cells, axis=0)
 
     parts, done = [], 0
-    for band in _bands(counts[order], b, F * K):
+    for band in _bands(counts[order], b, WORTH_A_BAND * work.block / (F * K * A * T)):
         per_gene: list[Array] = [coef, rows, units, scale]
         if counts[order[band.start]] <= BAND_EDGES[0] * b:
             genes = xp.nonzero(xp.any(xp.take(alive, cells[band], axis=0), axis=0))[0]
@@ -93,8 +93,8 @@ def products_and_length(shrunk: Array, rows: Array, scale: Array | None) -> Arra
     return namespace(shrunk).concat([product(shrunk, rows.mT), length], axis=-1)
 
 
-def _bands(counts: Host, n_genes: int, height: int) -> list[slice]:
+def _bands(counts: Host, n_genes: int, fewest: float) -> list[slice]:
     """Runs of cells with similar gene counts, given in falling order. Empty cells are in none."""
-    edges = BAND_EDGES[BAND_EDGES * n_genes * height * len(counts) > SMALL]
+    edges = BAND_EDGES[BAND_EDGES * n_genes > fewest]
     stops = np.searchsorted(-counts, -np.append(edges * n_genes, 0), side="left")
     return [slice(a, b) for a, b in itertools.pairwise([0, *stops.tolist()]) if b > a]

@@ -1,7 +1,7 @@
 """What every estimator does with its linear rule."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,7 +11,16 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 
-from shrinkda._backend import Array, Host, is_foreign, namespace, place_of, to_numpy
+from shrinkda._backend import (
+    Array,
+    Host,
+    Place,
+    is_foreign,
+    is_large_cpu_tensor,
+    namespace,
+    place_of,
+    to_numpy,
+)
 from shrinkda._inputs import as_source, some
 from shrinkda._maths.folds import Folds, Splits
 from shrinkda._maths.matrix import Matrix
@@ -32,6 +41,13 @@ class Fit:
     rule: LinearRule
     statistics: Array  # (K, g) the per-class scores of the gene table
     attributes: dict[str, Any] = field(default_factory=dict)  # set on the estimator
+    arrays: dict[str, Array] = field(default_factory=dict)  # likewise, and on the device
+
+    def moved(self, place: Place) -> "Fit":
+        genes, *parts = vars(self.rule).values()
+        arrays = {name: place.array(value) for name, value in self.arrays.items()}
+        rule = LinearRule(genes, *map(place.array, parts))
+        return Fit(rule, place.array(self.statistics), self.attributes, arrays)
 
 
 def whole(data: Matrix, labels: Labels) -> Folds:
@@ -61,13 +77,17 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         source = as_source(X)
         labels, groups = encode_labels(y, source), encode_groups(groups, source)
         labels.warn_if_small()
-        place = place_of(source.values, self.device)
+        place = home = place_of(source.values, self.device)
+        if self.device is None and is_large_cpu_tensor(source.values):
+            source = replace(source, values=to_numpy(source.values))
+            place = place_of(source.values)
         with source.workspace(place, parameters.memory(self.max_memory)) as work:
             data = Matrix(source, work)
             fit = self._learn(data, labels, groups)
             profile = describe(data, labels.codes, fit.rule)
         # Nothing is stored before here, so a failed fit leaves the last one whole.
-        self.__dict__.update(fit.attributes)
+        fit = fit if place is home else fit.moved(home)
+        self.__dict__.update(fit.attributes | fit.arrays)
         self._rule, self._statistics, self._profile = fit.rule, fit.statistics, profile
         self._gene_names = source.names
         self.classes_, self.n_features_in_ = labels.classes, data.p

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from shrinkda._backend import Array, Host, place_of
+from shrinkda._backend import Array, Host
 from shrinkda._maths.folds import Splits
 from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.pam import SIGNS, Pam
@@ -21,7 +21,9 @@ class _Centroids(LinearClassifier):
     offset_quantile: float
     thresholding: str
     sign: str
-    _centroid_parts: tuple[Array, Array, Array]
+    _mean: Array
+    _deviation: Array
+    _m: Array
 
     def _method(self, labels: Labels) -> Pam:
         return Pam(
@@ -35,22 +37,22 @@ class _Centroids(LinearClassifier):
     @staticmethod
     def _with_centroids(fit: Fit, search: PathSearch) -> Fit:
         path, first = search.path, slice(0, 1)
-        deviations = path.deviations(first, signed=False)[0, ...]
-        mean = path.moments.mean[0, :] + search.data.centre
-        scale = search.data.xp.asarray(path.scale[0, :], copy=True)
-        extra = {
-            "deviations_": deviations,
-            "priors_": path.method.priors,
-            "_centroid_parts": (mean, scale, path.m),
+        xp, scale = search.data.xp, path.scale[0, :]
+        arrays = {
+            "deviations_": path.deviations(first, signed=False)[0, ...],
+            "_mean": path.moments.mean[0, :] + search.data.centre,
+            "_deviation": 1 / xp.where(scale > 0, scale, 1.0),
+            "_m": path.m,
         }
-        return replace(fit, attributes=fit.attributes | extra)
+        attributes = fit.attributes | {"priors_": path.method.priors}
+        return replace(fit, attributes=attributes, arrays=arrays)
 
     @property
     def centroids_(self) -> Array:
         """(K, p) the shrunken centroids, in the data's units."""
-        genes, (mean, scale, m) = self._fitted.genes, self._centroid_parts
-        shrunk = scatter_genes(self._statistics, genes, self.n_features_in_)
-        return mean + m * shrunk / place_of(scale).xp.where(scale > 0, scale, 1.0)
+        self._check_fitted()
+        shrunk = scatter_genes(self._statistics, self._rule.genes, self.n_features_in_)
+        return self._mean + self._m * shrunk * self._deviation
 
 
 class PAM(_Centroids):

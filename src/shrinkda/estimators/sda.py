@@ -116,14 +116,16 @@ class SDA(LinearClassifier):
             replace(fit.rule(), genes=varying[kept]),
             pick(cat, kept),
             {
-                "scores_": scatter_genes(scores, varying, data.p),
-                "cat_scores_": scatter_genes(cat, varying, data.p),
                 "priors_": fit.priors,
                 "lambda_corr_": fit.intensities.correlation,
                 "lambda_var_": fit.intensities.variance,
                 "lambda_freq_": fit.intensities.frequency,
                 "_null": null,
                 "_varying": varying,
+            },
+            {
+                "scores_": scatter_genes(scores, varying, data.p),
+                "cat_scores_": scatter_genes(cat, varying, data.p),
             },
         )
 
