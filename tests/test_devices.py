@@ -15,12 +15,8 @@ LARGE_RESULTS = ("coef_", "intercept_", "centroids_", "deviations_", "scores_", 
 
 def assert_results_are_with(model, X):
     results = [getattr(model, name) for name in LARGE_RESULTS if hasattr(model, name)]
-    for result in [
-        *results,
-        model.predict_proba(X),
-        model.decision_function(X),
-        model.transform(X),
-    ]:
+    results += [model.predict_proba(X), model.decision_function(X), model.transform(X)]
+    for result in results:
         assert namespace(result) is namespace(X)
         assert (compat.device(result), result.dtype) == (compat.device(X), X.dtype)
     for small in (model.predict(X), model.get_support(), model.classes_):
@@ -116,7 +112,7 @@ def test_folds_and_thresholds_are_tensor_axes(counted, regularization, shape):
         (PAMCV().fit, 520, 65),
         (SCRDACV().fit, 680, 90),
         (SDA().fit, 520, 80),
-        (SDACV().fit, 2500, 200),
+        (SDACV().fit, 2600, 170),
         (lambda X, y: permutation_fdr(PAMCV(), X, y), 250, 50),
         (lambda X, y: evaluate(PAMCV(), X, y, cv=5, n_repeats=1, progress=False), 2800, 380),
     ],

@@ -202,3 +202,12 @@ def sum_squares(x: Array) -> Array:
     if compat.is_torch_array(x):
         return sys.modules["torch"].linalg.vector_norm(x, dim=-1) ** 2
     return namespace(x).sum(x * x, axis=-1)
+
+
+def eigh(x: Array) -> tuple[Array, Array]:
+    """Eigenvalues and eigenvectors of a stack of symmetric matrices."""
+    xp = namespace(x)
+    if compat.is_cupy_array(x) and x.shape[-1] > 128:  # its batched solver is for small ones
+        values, vectors = zip(*map(xp.linalg.eigh, x), strict=True)
+        return xp.stack(values), xp.stack(vectors)
+    return xp.linalg.eigh(x)

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkda._backend import Array, Host, clip, namespace, to_numpy
+from shrinkda._backend import Array, Host, clip, eigh, namespace, to_numpy
 from shrinkda._maths.blocks import span, split
 from shrinkda._maths.folds import Folds, Splits
 from shrinkda._maths.held_out import HeldOut
@@ -73,6 +73,7 @@ class PanelSearch:
     ) -> None:
         self.method, self.data, self.y, self.splits = method, data, y, splits
         self.n_classes = K = len(method.priors)
+        self._priors = data.place.array(method.priors[:, None])
         self.length = min(max(largest, SHORTLIST), data.p)
         fold_bytes = moment_bytes(data.place, data.p, data.n, 2 * K, contrasts=True)
         data.work.require(fold_bytes, "One fold's class means", "Use fewer genes or float32")
@@ -90,7 +91,7 @@ class PanelSearch:
         scale = moments.shrunken_scale(intensity, moments.median_variance() if intensity else 0)
         M = moments.contrasts
         M *= scale[:, None, :]
-        weights = self._pair_weights(folds.sizes, M @ M.mT)
+        weights = _over_separation(self._pairs(folds.sizes), M @ M.mT)
         blocks = work.slices(data.p, folds.count * self.n_classes, least=256, fine=8)
         importance = work.join(lambda at: self._importance(M[..., at], weights), blocks, axis=1)
         importance = xp.concat([importance, place.zeros(folds.count, 1) - 1], axis=1)
@@ -105,23 +106,17 @@ class PanelSearch:
             xp.take_along_axis(M, genes[:, None, :], axis=2),
         )
 
-    def _pair_weights(self, sizes: Host, products: Array) -> Array:
-        """(F, ·, K, K) sqrt(π_k π_l) over each pair's separation, from the products b_kᵀ M_l."""
-        xp, K = self.data.xp, self.n_classes
+    def _pairs(self, sizes: Host) -> Array:
+        """(F, K, K) sqrt(π_k π_l) for each pair of classes that the fold has."""
         root = np.sqrt(self.method.priors) * (sizes > 0)
-        pairs = root[:, :, None] * root[:, None, :] * (1 - np.eye(K))
-        pairs = self.data.place.array(pairs.reshape(-1, *[1] * (products.ndim - 3), K, K))
-        own = xp.linalg.diagonal(products)
-        separation = own[..., :, None] + own[..., None, :] - products - products.mT
-        return pairs / xp.where(separation > 0, separation, math.inf)
+        return self.data.place.array(root[:, :, None] * root[:, None, :])
 
     def _importance(self, coef: Array, weights: Array) -> Array:
         """(..., g) from each class's Σ_l weights_kl (b_k − b_l)²."""
         xp, squares = self.data.xp, coef * coef
         by_class = xp.sum(weights, axis=-1, keepdims=True) * squares + weights @ squares
         by_class -= coef * ((2 * weights) @ coef)
-        priors = self.data.place.array(self.method.priors[:, None])
-        return clip(gene_scores(by_class, priors, self.method.ranking), 0.0, None)
+        return clip(gene_scores(by_class, self._priors, self.method.ranking), 0.0, None)
 
     def _table(self, listed: Shortlist, group: slice) -> tuple[Array, int]:
         """(F, g, r + m + K) each gene's r residuals, held-out values and contrasts; and r.
@@ -155,7 +150,7 @@ class PanelSearch:
             Z = residuals(slice(0, r))
         else:
             strips = map(residuals, split(r, max(g, data.work.block // genes.size)))
-            values, vectors = xp.linalg.eigh(sum(place.array(Z.mT @ Z, place.wide) for Z in strips))
+            values, vectors = eigh(sum(place.array(Z.mT @ Z, place.wide) for Z in strips))
             Z = place.array(vectors.mT * xp.sqrt(clip(values, 0.0, None))[..., None])
         return xp.concat([Z.mT, scaled(folds.test[group]).mT, M.mT], axis=2), Z.shape[1]
 
@@ -171,6 +166,7 @@ class PanelSearch:
         members = place.index(np.broadcast_to(np.arange(length), (F, A, length)))
         importance = xp.broadcast_to(listed.importance[group, ...][:, None, :], (F, A, length + 1))
         alpha = place.array(alphas[:, None, None])
+        pairs = self._pairs(listed.folds.sizes[group])[:, None, ...]
         for g in self._sizes[: self._sizes.index(last) + 1]:
             if g < length:  # the shortlist is in order already
                 order = xp.argsort(-importance, axis=2, stable=False)[..., : g + 1]
@@ -187,9 +183,7 @@ class PanelSearch:
             yield Panel(
                 members, coef, xp.linalg.diagonal(products)[..., None] / -2, rows[..., r:-K]
             )
-            importance = self._importance(
-                coef, self._pair_weights(listed.folds.sizes[group], products)
-            )
+            importance = self._importance(coef, _over_separation(pairs, products))
 
     def _ladder(self, thresholds: Host) -> list[int]:
         """The sizes to step through: those asked for, and enough between them."""
@@ -213,30 +207,27 @@ class PanelSearch:
             f"Panels of {self.length:,} genes",
             "Use smaller n_genes or more folds",
         )
+        alphas = [self.method.alphas[part] for part in split(A, 4 * work.block // each)]
         for batch in self._batches:
             first = int(batch.start == 0)
             listed = self._first if first else self._shortlist(batch)
             groups = work.slices(span(batch) - first, A * each) if span(batch) > first else []
             groups = [slice(group.start + first, group.stop + first) for group in groups]
-            kernel = functools.partial(
-                self._score, listed, wanted, split(A, 4 * work.block // each)
-            )
+            kernel = functools.partial(self._score, listed, wanted, alphas)
             for group, (scores, members) in zip(groups, work.map(kernel, groups), strict=True):
                 held_out.put(batch.start + group.start, scores)
                 self._panels.append((listed.genes[group], members))
         return held_out
 
     def _score(
-        self, listed: Shortlist, wanted: list[int], alphas: list[slice], group: slice
+        self, listed: Shortlist, wanted: list[int], alphas: list[Host], group: slice
     ) -> tuple[Array, dict[int, Array]]:
         """Some folds' held-out scores (F, C, K, m), and their (F, A, g) panels by size."""
         xp, tabled = self.data.xp, self._table(listed, group)
         scores: dict[int, list[Array]] = {g: [] for g in self._sizes}
         members: dict[int, list[Array]] = {g: [] for g in self._sizes}
         for part in alphas:
-            for panel in self._eliminate(
-                listed, group, tabled, self.method.alphas[part], min(wanted)
-            ):
+            for panel in self._eliminate(listed, group, tabled, part, min(wanted)):
                 g = panel.members.shape[2]
                 scores[g].append(panel.coef @ panel.held_out + panel.offset)
                 members[g].append(panel.members)
@@ -265,6 +256,14 @@ class PanelSearch:
         ]
         counts = np.bincount(np.concatenate(chosen), minlength=self.data.p)
         return counts[genes] / (len(self.splits) - 1)
+
+
+def _over_separation(pairs: Array, products: Array) -> Array:
+    """(..., K, K) weights of pairs of classes over their separation, from products b_kᵀ M_l."""
+    xp = namespace(products)
+    own = xp.linalg.diagonal(products)
+    separation = (own[..., :, None] - products) + (own[..., None, :] - products.mT)
+    return pairs / xp.where(separation > 0, separation, math.inf)
 
 
 def _ridge(Z: Array, M: Array, alpha: Array, wide: object) -> Array:

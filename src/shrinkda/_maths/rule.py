@@ -52,6 +52,5 @@ def scatter_genes(values: Array, genes: Host, p: int) -> Array:
     place = place_of(values)
     position = np.full(p, len(genes))
     position[genes] = np.arange(len(genes))
-    with place.current():
-        padded = place.xp.concat([values, place.zeros(*values.shape[:-1], 1)], axis=-1)
-        return place.xp.take(padded, place.index(position), axis=-1)
+    padded = place.xp.concat([values, place.zeros(*values.shape[:-1], 1)], axis=-1)
+    return place.xp.take(padded, place.index(position), axis=-1)

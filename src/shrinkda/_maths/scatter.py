@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkda._backend import Array, Host, clip, namespace, sum_squares
+from shrinkda._backend import Array, Host, clip, eigh, namespace, sum_squares
 from shrinkda._maths.blocks import Workspace, span, split
 from shrinkda._maths.folds import Folds
 from shrinkda._maths.matrix import Matrix
@@ -86,7 +86,7 @@ class SampleSide:
 
         def decompose(folds: slice) -> tuple[Array, Array]:
             own = gram if self.scale is None else gram[folds, ...]
-            values, vectors = xp.linalg.eigh(residuals.apply(residuals.apply(own, folds).mT, folds))
+            values, vectors = eigh(residuals.apply(residuals.apply(own, folds).mT, folds))
             # Rounding leaves the zero eigenvalues on either side of zero.
             floor = xp.finfo(wide).eps * values[:, -1:] + xp.finfo(wide).smallest_normal
             values = xp.maximum(values, floor)
@@ -128,7 +128,7 @@ class GeneSide:
         scatter *= scale[:, :, None]
 
         def decompose(group: slice) -> tuple[Array, Array]:
-            values, vectors = xp.linalg.eigh(scatter[group, ...])
+            values, vectors = eigh(scatter[group, ...])
             return clip(values, 0.0, None), vectors.mT
 
         values, vectors = _decompose_all(data.work, decompose, folds.count, data.p)

@@ -1,6 +1,7 @@
 """What every estimator does with its linear rule."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -129,13 +130,15 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
     def coef_(self) -> Array:
         """(K, p) weights of the genes; (1, p), second class against first, for two classes."""
         rule = self._fitted
-        return scatter_genes(self._versus(rule.coef), rule.genes, self.n_features_in_)
+        with place_of(rule.coef).current():
+            return scatter_genes(self._versus(rule.coef), rule.genes, self.n_features_in_)
 
     @property
     def intercept_(self) -> Array:
         """(K,) or (1,), so that ``X @ coef_.T + intercept_`` is the decision function."""
         rule = self._fitted
-        return self._versus(rule.intercept - rule.coef @ rule.centre)
+        with place_of(rule.coef).current():
+            return self._versus(rule.intercept - rule.coef @ rule.centre)
 
     def _versus(self, by_class: Array) -> Array:
         return by_class[1:, ...] - by_class[:1, ...] if len(self.classes_) == 2 else by_class
@@ -164,27 +167,26 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
             )
         return source
 
-    def _scores(self, X: Any) -> Array:
-        """(n, K) scores, on the device of `X`, in float32 only if `X` and the fit both were."""
+    def _from_scores(self, X: Any, function: Callable[[Array], Array]) -> Array:
+        """A function of the (n, K) scores, on X's device; in float32 if X and the fit both are."""
         source, rule = self._new_samples(X), self._rule
         single = rule.coef.dtype == namespace(rule.coef).float32
         place = place_of(source.values, single=None if single else False)
         with source.workspace(place, parameters.memory(self.max_memory)) as work:
-            return rule.scores(source, work)
+            return function(rule.scores(source, work))
 
     def decision_function(self, X: Any) -> Array:
         """Discriminant scores (n, K); for two classes (n,), the second's less the first's."""
-        scores = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        return self._from_scores(X, lambda s: s[:, 1] - s[:, 0] if s.shape[1] == 2 else s)
 
     def predict_proba(self, X: Any) -> Array:
         """Class probabilities (n, K), in the library and on the device of `X`."""
-        return softmax(self._scores(X))
+        return self._from_scores(X, softmax)
 
     def predict(self, X: Any) -> Host:
         """The most probable class of each sample, as a NumPy array."""
-        scores = self._scores(X)
-        return self.classes_[to_numpy(namespace(scores).argmax(scores, axis=1))]
+        best = self._from_scores(X, lambda scores: namespace(scores).argmax(scores, axis=1))
+        return self.classes_[to_numpy(best)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of samples that are classified correctly."""
@@ -193,7 +195,9 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """The selected genes' columns, unchanged."""
-        return self._new_samples(X).read(genes=self._rule.genes)
+        source = self._new_samples(X)
+        with place_of(source.values).current():
+            return source.read(genes=self._rule.genes)
 
     def gene_table(self) -> pd.DataFrame:
         """The selected genes, strongest first, with a score for each class and their rank."""

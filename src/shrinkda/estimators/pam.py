@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from shrinkda._backend import Array, Host
+from shrinkda._backend import Array, Host, place_of
 from shrinkda._maths.folds import Splits
 from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.pam import SIGNS, Pam
@@ -50,9 +50,9 @@ class _Centroids(LinearClassifier):
     @property
     def centroids_(self) -> Array:
         """(K, p) the shrunken centroids, in the data's units."""
-        self._check_fitted()
-        shrunk = scatter_genes(self._statistics, self._rule.genes, self.n_features_in_)
-        return self._mean + self._m * shrunk * self._deviation
+        with place_of(self._fitted.coef).current():
+            shrunk = scatter_genes(self._statistics, self._rule.genes, self.n_features_in_)
+            return self._mean + self._m * shrunk * self._deviation
 
 
 class PAM(_Centroids):
