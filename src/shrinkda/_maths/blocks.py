@@ -105,7 +105,7 @@ class Workspace:
         Kernels that pass over a block many times ask for blocks `fine` times smaller, which
         stay in a core's own cache, but of `least` positions while the budget allows it.
         """
-        most = self.block // each
+        most = self.block // max(each, 1)
         if not self.place.gpu:
             most = max(most // fine, min(least, most * TEMPORARIES // 2))
         count = -(-length // max(1, most))
@@ -162,10 +162,10 @@ class Workspace:
             for part in split(span(folds), size)
         ]
         per_position = each * min(size, span(folds)) + shared
-        if len(groups) == 1:
-            blocks = self.slices(length, per_position, least=256)
-        else:
-            blocks = split(length, max(self.block // per_position, 256 * self.block >> 20))
+        if len(groups) == 1 and result <= self.block:
+            blocks = self.slices(length, per_position)
+        else:  # a tile is worth at least the size of its result
+            blocks = split(length, max(self.block, result) // per_position)
         parts = self.map(lambda tile: kernel(*tile), list(itertools.product(groups, blocks)))
         for group in groups:
             yield group, _add(itertools.islice(parts, len(blocks)))

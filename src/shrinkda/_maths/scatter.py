@@ -114,7 +114,7 @@ class GeneSide:
     shared = False
 
     def __init__(self, data: Matrix, folds: Folds, scale: Array, moments: Moments) -> None:
-        xp, place = data.xp, data.place
+        place = data.place
         self.data, self.folds, self.scale, self.mean = data, folds, scale, moments.mean
         self.size, self.height = data.p, data.p + folds.test.shape[1]
         scale, mean, contrasts = (
@@ -239,29 +239,41 @@ def _decompose_all(
 def _gene_products(data: Matrix, train: Host) -> Array:
     """(F, p, p) XᵀX of each fold's training samples.
 
-    Samples that all folds treat alike, such as one held-out set, form a part whose products are
-    computed once. Nothing is subtracted, so a held-out outlier leaves no trace.
+    Nothing is subtracted from a total, so a held-out outlier leaves no trace.
     """
     xp, place, p = data.xp, data.place, data.p
-    patterns = np.ascontiguousarray(train.T).view(f"V{train.shape[0] * train.itemsize}")[:, 0]
-    _, first, part_of = np.unique(patterns, return_index=True, return_inverse=True)
-    if len(first) <= 2 * len(train):
-        members, uses = part_of == np.arange(len(first))[:, None], train[:, first]
-    else:
-        members, uses = train, np.eye(len(train))
-    length = np.count_nonzero(members, axis=1).max()
-    samples = np.argsort(members == 0, axis=1, kind="stable")[:, :length]
-    root = place.array(np.sqrt(np.take_along_axis(members, samples, axis=1), dtype=float))
-    data, uses = data.by_rows(), place.array(uses, place.wide)
+    samples, uses = _shared_parts(train)
+    data, real, uses = data.by_rows(), place.array(samples >= 0), place.array(uses, place.wide)
 
     def kernel(parts: slice, rows: slice) -> Array:
-        chosen = samples[parts, rows]
+        chosen = np.maximum(samples[parts, rows], 0)
         block = xp.reshape(data.centred(chosen.ravel()), (*chosen.shape, p))
-        block *= root[parts, rows][..., None]
+        block *= real[parts, rows][..., None]
         return xp.astype(block.mT @ block, place.wide, copy=False)
 
     total = xp.zeros((len(train), p * p), dtype=place.wide, device=place.device)
-    tiles = data.work.sum_tiles(kernel, slice(0, len(samples)), length, each=p, result=2 * p * p)
-    for parts, products in tiles:
+    count, length = samples.shape
+    for parts, products in data.work.sum_tiles(
+        kernel, slice(0, count), length, each=p, result=2 * p * p
+    ):
         total += uses[:, parts] @ xp.reshape(products, (span(parts), p * p))
     return xp.reshape(total, (len(train), p, p))
+
+
+def _shared_parts(train: Host) -> tuple[Host, Host]:
+    """Parts of the samples (Q, L), padded with −1, and how often each fold uses each (F, Q).
+
+    Samples that all folds treat alike, such as one held-out set, need their products only once.
+    Where that leaves too many parts, each fold is one.
+    """
+    patterns = np.ascontiguousarray(train.T).view(f"V{train.shape[0] * train.itemsize}")[:, 0]
+    _, first, part_of = np.unique(patterns, return_index=True, return_inverse=True)
+    if len(first) <= 2 * len(train):
+        parts, uses = [np.flatnonzero(part_of == q) for q in range(len(first))], train[:, first]
+    else:
+        parts, uses = [np.repeat(np.arange(len(row)), row) for row in train], np.eye(len(train))
+    sizes = np.array([len(part) for part in parts])
+    length = int(max(np.median(sizes), sizes.mean() / 4)) + 1  # a longer part is cut in pieces
+    pieces = -(-sizes // length)
+    padded = [np.pad(part, (0, -len(part) % length), constant_values=-1) for part in parts]
+    return np.concatenate(padded).reshape(-1, length), np.repeat(uses, pieces, axis=1)
