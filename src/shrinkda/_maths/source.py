@@ -75,6 +75,8 @@ class Source:
         genes = genes if self.columns is None else self.columns[genes]
         X = self.values
         if self.sparse:
+            if rows is ALL or genes is ALL:
+                return X[rows, genes]
             return X[rows][:, genes] if X.format == "csr" else X[:, genes][rows]
         if isinstance(rows, slice):
             return pick(pick(X, rows, 0), genes, 1)
