@@ -1,5 +1,5 @@
 PYTHON ?= python3
-# PyTorch for the tests. This release has a CPU build on every platform; any from 2.6 will do.
+# PyTorch for the tests, which need only its CPU build. Any release from 2.6 will do.
 TORCH ?= torch==2.13.0
 DEV = .venv/bin
 
@@ -16,8 +16,8 @@ lint: .venv/.ready
 	$(DEV)/ruff format --check .
 	$(DEV)/mypy
 
-# Runs from the source tree with $(PYTHON)'s own packages, and installs nothing. The second line
-# fails unless a GPU is usable, so that skipped tests cannot pass for a run.
+# Runs from the source tree with $(PYTHON)'s own packages, and installs nothing. --list fails
+# unless a GPU is usable, so that skipped tests cannot pass for a run.
 gpu: export PYTHONPATH := src:$(PYTHONPATH)
 gpu:
 	backends=$$($(PYTHON) benchmarks/gpu.py --list) && \

@@ -4,15 +4,15 @@ import naive
 import numpy as np
 import pytest
 from cases import pairs, proba, study
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import RepeatedStratifiedKFold, ShuffleSplit
 
 from shrinkda import LDA, PAM, PAMCV, SCRDACV, SDA, SDACV, permutation_fdr
 from shrinkda._backend import to_numpy
 
-quick = settings(max_examples=30, deadline=None, derandomize=True, database=None)
+hypothesis = pytest.importorskip("hypothesis")
+given, st = hypothesis.given, pytest.importorskip("hypothesis.strategies")
+quick = hypothesis.settings(max_examples=30, deadline=None, derandomize=True, database=None)
 problems = st.builds(
     study, st.integers(24, 50), st.integers(2, 90), st.integers(2, 4), st.integers(0, 10**6)
 )

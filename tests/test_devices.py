@@ -130,3 +130,12 @@ def test_x_stays_on_the_device_and_is_read_few_times(counted, name, passes):
     assert audit.counts["uploads bytes"] + audit.counts["downloads bytes"] < size / 20
     assert audit.counts["bytes"] < passes * size
     assert not any(shape.count(10_000) > 1 for shape in audit.shapes)
+
+
+def test_unusual_tensors():
+    torch = pytest.importorskip("torch")
+    X, y = study()
+    narrow = torch.tensor(X).bfloat16()
+    assert_same_model(PAMCV(device="cpu").fit(narrow, y), X, PAMCV().fit(narrow, y), X, atol=1e-4)
+    with pytest.raises(TypeError, match="SciPy matrix"):
+        PAMCV().fit(narrow.to_sparse(), y)

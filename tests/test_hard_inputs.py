@@ -40,21 +40,18 @@ def test_genes_constant_in_one_fold_only(backend, dtype, regularization, p):
 @pytest.mark.parametrize("regularization", [None, *REGULARIZATIONS])
 def test_one_huge_outlier(backend, dtype, regularization, row, p):
     if (backend.name, dtype, regularization) == ("strict", np.float32, "covariance"):
-        pytest.skip("unscaled, the outlier needs a float64 decomposition, which this device lacks")
+        pytest.skip("unscaled, the outlier needs float64, which this device lacks")
     X, y = study(p=p)
     X[row, 3] = 1e6
-    # With Σ = I nothing scales the outlier down: the scores themselves are near 1e9 and differ by
-    # about 1, which float32 cannot hold however they are computed.
-    alphas = [0.3, 0.8] if (dtype, regularization) == (np.float32, "covariance") else [0, 0.3, 0.8]
-    assert_equals_loop(backend(X, dtype), X, y, pairs(len(y)), regularization, alphas)
+    assert_equals_loop(backend(X, dtype), X, y, pairs(len(y)), regularization)
 
 
-def assert_equals_loop(on_device, X, y, folds, regularization, alphas=(0, 0.3, 0.8)):
+def assert_equals_loop(on_device, X, y, folds, regularization):
     thresholds = np.array([0, 0.23, 0.61, 1.07])
     if regularization is None:
         model, loop = PAMCV(thresholds, cv=folds), naive.pam_cv(X, y, folds, thresholds)
     else:
-        options = {"regularization": regularization}
+        alphas, options = [0, 0.3, 0.8], {"regularization": regularization}
         model = SCRDACV(alphas, thresholds, cv=folds, **options)
         loop = naive.scrda_cv(X, y, folds, alphas, thresholds, **options)
     model.fit(on_device, y)
@@ -149,7 +146,7 @@ def test_messages_use_a_tables_names():
         PAM().fit(frame, y)
 
 
-@pytest.mark.parametrize("names", [lambda j: f"g{j}", lambda j: 1000 + j])
+@pytest.mark.parametrize("names", [lambda j: f"g{j}", lambda j: 1000 + j, {}])
 def test_genes_in_another_order_are_refused(names):
     X, y = study()
     frame = pd.DataFrame(X).rename(columns=names)
@@ -295,3 +292,49 @@ def test_too_few_genes_for_a_null(backend, selection):
     assert np.isnan(model.lfdr_).all()
     X, y = study(p=100)
     assert not SDA(selection=selection).fit(backend(X), y).get_support().all()
+
+
+@every_estimator
+def test_a_very_strong_marker_in_float32(make):
+    X, y = study(60, 500)
+    X[:, 0] += 1000 * (y == 0)
+    single = X.astype(np.float32)
+    model, exact = make().fit(single, y), make().fit(single.astype(float), y)
+    assert model.coef_.dtype == np.float32
+    assert_allclose(model.coef_, exact.coef_, rtol=1e-6)
+
+
+@pytest.mark.parametrize("factor", [1e4, 1e12])
+def test_unscaled_covariance_of_large_float32_values(factor):
+    X, y = study(90, 30, effect=0.7)
+    X[3] *= factor
+    X, model = X.astype(np.float32), SCRDACV(thresholds=[0, 0.5], regularization="covariance")
+    assert_array_equal(model.fit(X, y).cv_errors_, model.fit(X.astype(float), y).cv_errors_)
+
+
+@pytest.mark.parametrize("p", [10, 150])
+@pytest.mark.parametrize("Estimator", [PAM, SCRDA])
+def test_a_threshold_that_removes_every_gene(backend, Estimator, p):
+    X, y = study(p=p)
+    with pytest.warns(UserWarning, match="removes every gene"):
+        model = Estimator(threshold=1e3, priors=[0.2, 0.5, 0.3]).fit(backend(X), y)
+    assert_allclose(proba(model, backend(X)), np.tile([0.2, 0.5, 0.3], (len(y), 1)))
+
+
+def test_labels_in_another_order_of_sample_ids_are_refused():
+    X, y = study()
+    frame = pd.DataFrame(X).rename(index="s{}".format)
+    with pytest.raises(ValueError, match=r"y.loc\[X.index\]"):
+        PAM().fit(frame, pd.Series(y, frame.index)[::-1])
+
+
+def test_odd_labels_and_missing_values(tmp_path):
+    X, y = study()
+    holes = X.astype(object)
+    holes[0, 20], X[0, 20] = pd.NA, np.nan
+    expected = PAM().fit(X, y).score(X, y)
+    for labels in (y.astype(object), pd.cut(y, 3), y.astype("datetime64[D]")):
+        model = PAM().fit(holes, labels)
+        assert model.score(holes, labels) == expected
+        (signature := model.signature()).save(tmp_path / "s.json")
+        assert_array_equal(signature.load(tmp_path / "s.json").classes, signature.classes)

@@ -52,7 +52,7 @@ def test_threads_change_nothing(make):
     threaded = make().fit(X, y)
     assert threadpool_info() == before
     with threadpool_limits(1):
-        assert_same_model(threaded, X, make().fit(X, y), X)
+        assert_same_model(threaded, X, make().fit(X, y), X, atol=0)
 
 
 @every_estimator
@@ -93,3 +93,10 @@ def test_a_job_that_cannot_fit_is_refused(Estimator):
     X = sp.eye_array(300_000, format="csc")
     with pytest.raises(MemoryError, match=r"300,000 × 300,000 Gram .* GB.*Use PAM"):
         Estimator().fit(X, np.arange(300_000) % 2)
+
+
+@pytest.mark.parametrize(("shape", "repeats"), [((100, 20_000), 5), ((900, 300), 3)])
+def test_repeats_stay_within_the_budget(shape, repeats):
+    X, y = study(*shape)
+    model = SCRDACV(n_repeats=repeats, max_memory="30MB")
+    assert peak_bytes(lambda: model.fit(X, y)) < 30e6

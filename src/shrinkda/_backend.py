@@ -99,6 +99,12 @@ def namespace(x: Array) -> Any:
     return compat.array_namespace(x) if is_foreign(x) else np
 
 
+def is_device_sparse(x: Any) -> bool:
+    if compat.is_torch_array(x):
+        return "sparse" in str(x.layout)
+    return type(x).__module__.startswith("cupyx.scipy.sparse")
+
+
 def detached(x: Array) -> Array:
     return x.detach() if compat.is_torch_array(x) else x
 
@@ -108,7 +114,7 @@ def to_numpy(x: Any) -> Host:
     if not is_foreign(x):
         return np.asarray(x)
     if compat.is_torch_array(x):
-        return x.detach().cpu().numpy()
+        return (x.float() if "bfloat16" in str(x.dtype) else x).detach().cpu().numpy()
     if compat.is_cupy_array(x):
         return x.get()
     return np.from_dlpack(x, device="cpu")

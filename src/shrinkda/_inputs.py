@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import detached, is_foreign, namespace
+from shrinkda._backend import detached, is_device_sparse, is_foreign, namespace
 from shrinkda._maths.source import Source
 
 
@@ -18,6 +18,10 @@ def as_source(X: Any) -> Source:
         samples, genes, X = X.index, X.columns, _frame_values(X)
     elif hasattr(X, "columns"):  # another library's table
         genes = pd.Index(X.columns)
+    if is_device_sparse(X):
+        raise TypeError(
+            "Sparse X must be a SciPy matrix. Pass device='cuda' to stream it to a GPU."
+        )
     if is_foreign(X):
         X = detached(X)
     elif hasattr(X, "tocsr"):
@@ -25,7 +29,7 @@ def as_source(X: Any) -> Source:
     else:
         X = X.astype(float).filled(np.nan) if np.ma.is_masked(X) else np.asarray(X)
         if X.dtype.kind in "OUS":
-            X = X.astype(float)
+            X = np.where(pd.isna(X), np.nan, X.astype(object)).astype(float)
     _check_matrix(X)
     positional = isinstance(genes, pd.RangeIndex) and genes.equals(pd.RangeIndex(len(genes)))
     return Source(X, samples, None if positional else genes)
@@ -44,7 +48,8 @@ def _frame_values(frame: pd.DataFrame) -> Any:
                 f"X must be numeric, but column {column.name!r} holds {text.iloc[0]!r} for sample "
                 f"{text.index[0]!r}. Remove label and annotation columns from X."
             )
-    return frame.astype("Float64").to_numpy(float, na_value=np.nan)
+    single = all(str(dtype).lower() == "float32" for dtype in dtypes)
+    return frame.astype("Float64").to_numpy(np.float32 if single else float, na_value=np.nan)
 
 
 def as_frame(values: Any, index: pd.Index, columns: pd.Index) -> pd.DataFrame:

@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 
 CACHE_BYTES = 8 << 20  # a CPU thread's block
 MAX_BLOCK = 1 << 30  # elements; CUDA libraries index with 32 bits
+STREAMED_BLOCK = 1 << 26  # elements
 TEMPORARIES = 8  # block-sized arrays that a kernel may hold at once
 USEFUL_WIDTH = 2048  # genes; narrower tiles spend their time adding up results
 THREAD_WORK = 1 << 17  # elements; below this, handing a piece to a thread costs more than it saves
@@ -35,6 +36,11 @@ def span(piece: slice) -> int:
     return int(piece.stop - piece.start)
 
 
+def within(outer: slice, parts: list[slice]) -> list[slice]:
+    """Slices counted from the start of `outer`, as slices of the whole axis."""
+    return [slice(outer.start + part.start, outer.start + part.stop) for part in parts]
+
+
 def readable(n_bytes: float) -> str:
     return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:.3g} MB"
 
@@ -48,13 +54,20 @@ class Workspace:
         Bytes that the job may allocate. By default 80% of what is free on the device.
     data_bytes
         The size of the input, which batches of folds stay well below.
+    streamed
+        Whether blocks pass through the host's memory on their way to a GPU.
     """
 
-    def __init__(self, place: Place, max_memory: float | None = None, data_bytes: int = 0) -> None:
+    def __init__(
+        self, place: Place, max_memory: float | None, data_bytes: int, streamed: bool
+    ) -> None:
         self.place, self.xp = place, place.xp
         self._max_memory, self._data_bytes = max_memory, data_bytes
+        self._gpu_block = STREAMED_BLOCK if streamed else MAX_BLOCK
         self._exit = contextlib.ExitStack()
         self.threads = 1
+        # Work is cut for two threads however many there are, so their number changes no result.
+        self._ways = 2 if self.xp is np else 1
 
     def __enter__(self) -> "Workspace":
         self._exit.enter_context(self.place.current())
@@ -62,8 +75,11 @@ class Workspace:
             self.threads = self._exit.enter_context(_BLAS.lend())
             self._exit.enter_context(np.errstate())  # restores NumPy's buffer size
             _prepare_thread()
+            # Each thread holds a few blocks, which together must stay small beside the input.
+            most = max(8, self._data_bytes // (TEMPORARIES * CACHE_BYTES))
             if self._max_memory:
-                self.threads = max(1, min(self.threads, int(self._max_memory) // CACHE_BYTES))
+                most = min(most, int(self._max_memory) // CACHE_BYTES)
+            self.threads = max(1, min(self.threads, most))
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -83,7 +99,7 @@ class Workspace:
     def block(self) -> int:
         """Elements in one block: the only thing that depends on the device."""
         size = self.place.itemsize
-        ideal = MAX_BLOCK * size if self.place.gpu else CACHE_BYTES
+        ideal = self._gpu_block * size if self.place.gpu else CACHE_BYTES
         return max(1, self._at_most(ideal, 2 * TEMPORARIES * self.threads) // size)
 
     def batches(self, n_folds: int, bytes_each: int) -> list[slice]:
@@ -108,9 +124,9 @@ class Workspace:
         most = self.block // max(each, 1)
         if not self.place.gpu:
             most = max(most // fine, min(least, most * TEMPORARIES // 2))
-        count = -(-length // max(1, most))
+        count = max(1, -(-length // max(1, most)))
         if count > 1 or length * each > 2 * THREAD_WORK:
-            count += -count % self.threads
+            count += -count % self._ways
         return split(length, -(-length // count))
 
     def map(self, kernel: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
@@ -156,11 +172,8 @@ class Workspace:
         width = min(length, USEFUL_WIDTH)
         size = max(1, (self.block - shared * width) // (each * width + result))
         if span(folds) * each * length > 2 * THREAD_WORK:
-            size = min(size, -(-span(folds) // self.threads))
-        groups = [
-            slice(folds.start + part.start, folds.start + part.stop)
-            for part in split(span(folds), size)
-        ]
+            size = min(size, -(-span(folds) // self._ways))
+        groups = within(folds, split(span(folds), size))
         per_position = each * min(size, span(folds)) + shared
         if len(groups) == 1 and result <= self.block:
             blocks = self.slices(length, per_position)

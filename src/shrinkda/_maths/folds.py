@@ -27,6 +27,11 @@ class Splits:
         return Splits(self.train[folds], self.test[folds])
 
 
+def held_out_folds(batch: slice) -> slice:
+    """Where a batch has folds that hold samples out: everywhere, but for fold 0."""
+    return slice(1 if batch.start == 0 else 0, batch.stop - batch.start)
+
+
 class Folds:
     """The class structure of some folds.
 

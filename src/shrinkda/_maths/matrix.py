@@ -2,12 +2,33 @@
 
 import copy
 import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from shrinkda._backend import Array, Host, clip, namespace, to_numpy
+from shrinkda._backend import Array, Host, Place, clip, namespace, to_numpy
 from shrinkda._maths.blocks import Workspace
 from shrinkda._maths.source import ALL, Index, Source, pick
+
+Result = TypeVar("Result")
+
+
+class _NeedsFloat64(Exception):
+    pass
+
+
+def compute(
+    source: Source, place: Place, max_memory: float | None, job: Callable[["Matrix"], Result]
+) -> Result:
+    """Run a job on the data, and again in float64 if it finds float32 too coarse for them."""
+    try:
+        with source.workspace(place, max_memory) as work:
+            return job(Matrix(source, work))
+    except _NeedsFloat64:
+        pass
+    return compute(source, replace(place, dtype=place.wide), max_memory, job)
 
 
 class Matrix:
@@ -40,6 +61,11 @@ class Matrix:
             refuse_extreme(self.source, gene)
         self._fill = observed_means(self.source, self.work)
         self.centre = self._robust_centre()
+
+    def insist_on_float64(self, where: Callable[[], Array]) -> None:
+        """Start over in float64, if the device has it and any value of `where()` is true."""
+        if self.place.dtype != self.place.wide and bool(self.xp.any(where())):
+            raise _NeedsFloat64
 
     def _load(self) -> None:
         source = self.source

@@ -11,6 +11,7 @@ from shrinkda._maths.folds import Folds
 from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.source import pick
 
+SEPARATED = 100  # total over within-class deviation; beyond it, float32 loses the latter
 FLAT_FLOOR = 0.01  # the deviation given to a gene that is flat within classes, over its total
 
 
@@ -107,6 +108,7 @@ def class_moments(data: Matrix, folds: Folds, *, all_contrasts: bool = True) -> 
     while not math.isfinite(float(xp.max(out.total))):
         data.fill_missing(int(np.argmin(np.isfinite(to_numpy(out.total)).all(axis=0))))
         work.run(kernel, blocks)
+    data.insist_on_float64(lambda: out.total > SEPARATED * out.deviation)
     return out
 
 

@@ -19,8 +19,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkda._backend import Array, Host, clip, eigh, namespace, to_numpy
-from shrinkda._maths.blocks import span, split
-from shrinkda._maths.folds import Folds, Splits
+from shrinkda._maths.blocks import span, split, within
+from shrinkda._maths.folds import Folds, Splits, held_out_folds
 from shrinkda._maths.held_out import HeldOut
 from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.moments import class_moments, moment_bytes, varying_genes
@@ -79,6 +79,8 @@ class PanelSearch:
         data.work.require(fold_bytes, "One fold's class means", "Use fewer genes or float32")
         self._batches = data.work.batches(len(splits), fold_bytes)
         self._first = self._shortlist(self._batches[0])
+        # `held_out` records the sizes stepped through, and each group of folds' panels.
+        self._sizes: list[int] = []
         self._panels: list[tuple[Host, dict[int, Array]]] = []
 
     def _shortlist(self, batch: slice) -> Shortlist:
@@ -209,10 +211,10 @@ class PanelSearch:
         )
         alphas = [self.method.alphas[part] for part in split(A, 4 * work.block // each)]
         for batch in self._batches:
-            first = int(batch.start == 0)
-            listed = self._first if first else self._shortlist(batch)
-            groups = work.slices(span(batch) - first, A * each) if span(batch) > first else []
-            groups = [slice(group.start + first, group.stop + first) for group in groups]
+            if not span(folds := held_out_folds(batch)):
+                continue
+            listed = self._shortlist(batch) if batch.start else self._first
+            groups = within(folds, work.slices(span(folds), A * each))
             kernel = functools.partial(self._score, listed, wanted, alphas)
             for group, (scores, members) in zip(groups, work.map(kernel, groups), strict=True):
                 held_out.put(batch.start + group.start, scores)

@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from shrinkda._backend import Array, Host, to_numpy
-from shrinkda._maths.folds import Folds, Splits
+from shrinkda._maths.folds import Folds, Splits, held_out_folds
 from shrinkda._maths.held_out import HeldOut
 from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.moments import Moments, varying_genes
@@ -25,7 +25,7 @@ class Path(Protocol):
         """(A, p) the strengths in the batch's first fold."""
 
     def fold_strengths(self, folds: slice, *, light: bool) -> Strengths:
-        """A way to look strengths up later. If `light`, it must not keep a large state alive."""
+        """A way to look strengths up later. If `light`, nothing else will be asked of the path."""
 
     def scores(self, folds: slice, thresholds: Host) -> Iterator[tuple[slice, Array]]:
         """Held-out scores (F, C, K, m), for one group of folds after another."""
@@ -68,7 +68,7 @@ class PathSearch:
         held_out = HeldOut(self.data.work, self.y, self.splits, thresholds.size)
         for batch in self._batches:
             first = batch.start == 0
-            folds = slice(int(first), batch.stop - batch.start)
+            folds = held_out_folds(batch)
             if folds.stop > folds.start:
                 path: Path = self.path if first else self._fit(batch)
                 for group, scores in path.scores(folds, thresholds):
@@ -90,7 +90,7 @@ class PathSearch:
 def count_above(data: Matrix, strength: Array, thresholds: Host) -> Host:
     """(A, T) how many of the (A, p) strengths exceed each of the (A, T) or (1, T) thresholds."""
     xp, work, cuts = data.xp, data.work, data.place.array(thresholds[..., None])
-    blocks = work.slices(strength.shape[1], strength.shape[0] * thresholds.shape[1] // 8 + 1)
+    blocks = work.slices(strength.shape[1], strength.shape[0] * thresholds.shape[1])
     return to_numpy(
         work.sum(lambda at: xp.count_nonzero(strength[:, at][:, None, :] > cuts, axis=2), blocks)
     )

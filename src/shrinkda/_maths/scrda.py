@@ -21,10 +21,11 @@ from shrinkda._maths.moments import class_moments, moment_bytes
 from shrinkda._maths.path import Strengths
 from shrinkda._maths.rule import LinearRule
 from shrinkda._maths.scatter import combine, is_tall, scatter_bytes, smaller_side
-from shrinkda._maths.source import Index, pick
+from shrinkda._maths.source import ALL, Index, pick
 from shrinkda._maths.threshold import products_and_length, shrink, shrunken_sums
 
 MEDIAN_FLOOR = 1e-4  # "standardized" does not blow rounding noise up into a gene
+UNSCALED_LIMIT = 100  # a deviation so far above I's makes αS + (1 − α)I too much for float32
 HANDFUL = 5  # genes left by the largest default threshold
 FIRST = slice(0, 1)
 
@@ -66,6 +67,7 @@ class ScrdaPath:
         self.moments = moments.first()
         unscaled = method.regularization == "covariance"
         if unscaled:
+            data.insist_on_float64(lambda: moments.total > UNSCALED_LIMIT)
             self.scale = xp.astype(moments.total > 0, place.dtype)
         else:
             deviation = moments.deviation
@@ -120,6 +122,12 @@ class ScrdaPath:
         return work.join(lambda at: self._strength(FIRST, slice(0, A), at)[0, ...], blocks, axis=1)
 
     def fold_strengths(self, folds: slice, *, light: bool) -> Strengths:
+        if light and is_tall(self.data):
+            kept = self._strength(folds, slice(None), ALL)
+            return lambda alpha, genes: pick(kept[:, alpha, :], genes)
+        if light:  # the weights and scales are enough
+            del self.moments, self._unthresholded, self.folds.residual_map
+
         def strengths(alpha: int, genes: Host) -> Array:
             work, only = self.data.work, slice(alpha, alpha + 1)
             height = self.side.size * (1 if self.side.shared else span(folds))

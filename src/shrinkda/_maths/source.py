@@ -116,7 +116,9 @@ class Source:
     @contextlib.contextmanager
     def workspace(self, place: Place, max_memory: float | None = None) -> Iterator[Workspace]:
         n, p = self.shape
-        with Workspace(place, max_memory, n * p * place.itemsize) as work:
+        with Workspace(
+            place, max_memory, n * p * place.itemsize, not is_foreign(self.values)
+        ) as work:
             yield work
 
 

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from shrinkda._backend import Array, Host, namespace, soft_threshold, sum_squares, to_numpy
-from shrinkda._maths.blocks import Workspace, span, split
+from shrinkda._maths.blocks import Workspace, span, split, within
 
 # Cells are grouped by the share of the genes that they keep, and a band works on the genes that
 # any of its cells keeps. The first band takes all genes, which is cheaper than picking most.
@@ -73,8 +73,7 @@ def shrunken_sums(
             per_gene = [x if x is None else xp.take(x, genes, axis=-1) for x in per_gene]
         band_coef, band_rows, band_units, band_scale = per_gene
         g = band_coef.shape[-1]
-        for piece in split(span(band), work.block // (F * K * g)):
-            at = slice(band.start + piece.start, band.start + piece.stop)
+        for at in within(band, split(span(band), work.block // (F * K * g))):
             cut = cuts[at, ...] if units is None else cuts[at, ...] * band_units[:, None, None, :]
             chosen = band_coef if A == 1 else xp.take(band_coef, alphas[at], axis=1)
             shrunk = xp.reshape(shrink(chosen, cut, hard=hard), (F, span(at) * K, g))

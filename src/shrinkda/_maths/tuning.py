@@ -40,7 +40,13 @@ def choose(
     weights, losses = balanced if scoring == "balanced_error" else np.ones(len(truth)), mistakes
     if scoring == "log_loss":
         scales, losses = held_out.calibrated(np.arange(len(n_genes)))
-    score, standard_error = _mean_and_error(losses, weights, samples)
+
+    def summarise(cells: slice) -> Host:
+        rate = mistakes[cells] @ balanced / balanced.sum()
+        return np.stack([rate, *_mean_and_error(losses[cells], weights, samples)])
+
+    blocks = held_out.work.slices(len(n_genes), len(samples))
+    balanced_error, score, standard_error = np.hstack([summarise(cells) for cells in blocks])
 
     tolerance = 1e-12
     cost = score + (rule == "priced") * PRICE * np.log2(np.maximum(n_genes, 1))
@@ -57,7 +63,7 @@ def choose(
     winner = int(np.argmin(np.round(losses.mean(axis=1), 6)))
     return Choice(
         errors=mistakes.sum(axis=1),
-        balanced_error=mistakes @ balanced / balanced.sum(),
+        balanced_error=balanced_error,
         score=score,
         standard_error=standard_error,
         best=best,

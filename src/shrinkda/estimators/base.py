@@ -16,7 +16,6 @@ from shrinkda._backend import (
     Array,
     Host,
     Place,
-    is_foreign,
     is_large_cpu_tensor,
     namespace,
     place_of,
@@ -24,12 +23,12 @@ from shrinkda._backend import (
 )
 from shrinkda._inputs import as_source, some
 from shrinkda._maths.folds import Folds, Splits
-from shrinkda._maths.matrix import Matrix
-from shrinkda._maths.profile import describe
+from shrinkda._maths.matrix import Matrix, compute
+from shrinkda._maths.profile import Profile, describe
 from shrinkda._maths.rule import LinearRule, scatter_genes, softmax
 from shrinkda._maths.source import Source
 from shrinkda.estimators import parameters
-from shrinkda.estimators.labels import Labels, encode_groups, encode_labels
+from shrinkda.estimators.labels import Labels, encode_groups, encode_labels, per_sample
 
 if TYPE_CHECKING:
     from shrinkda.signature import Signature
@@ -82,16 +81,18 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         if self.device is None and is_large_cpu_tensor(source.values):
             source = replace(source, values=to_numpy(source.values))
             place = place_of(source.values)
-        with source.workspace(place, parameters.memory(self.max_memory)) as work:
-            data = Matrix(source, work)
+
+        def job(data: Matrix) -> tuple[Fit, Profile]:
             fit = self._learn(data, labels, groups)
             profile = describe(data, labels.codes, fit.rule)
+            return fit if data.place is home else fit.moved(home), profile
+
+        fit, profile = compute(source, place, parameters.memory(self.max_memory), job)
         # Nothing is stored before here, so a failed fit leaves the last one whole.
-        fit = fit if place is home else fit.moved(home)
         self.__dict__.update(fit.attributes | fit.arrays)
         self._rule, self._statistics, self._profile = fit.rule, fit.statistics, profile
         self._gene_names = source.names
-        self.classes_, self.n_features_in_ = labels.classes, data.p
+        self.classes_, self.n_features_in_ = labels.classes, source.shape[1]
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -154,6 +155,10 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         source, fitted, name = as_source(X), self._gene_names, type(self).__name__
         if fitted is not None and source.names is not None and not fitted.equals(source.names):
             raise ValueError(_name_mismatch(fitted, pd.Index(source.names)))
+        if fitted is None and source.names is not None:  # columns 0, 1, ... that have been moved
+            positions = self.gene_names_
+            if not positions.equals(source.names) and positions.isin(source.names).all():
+                raise ValueError(_name_mismatch(positions, source.names))
         if source.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {source.shape[1]} features, but {name} is expecting "
@@ -190,8 +195,10 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of samples that are classified correctly."""
-        y, sample_weight = (to_numpy(v) if is_foreign(v) else v for v in (y, sample_weight))
-        return super().score(X, y, sample_weight)
+        source = as_source(X)
+        right = self.predict(source) == per_sample(y, source, "y")
+        weights = None if sample_weight is None else to_numpy(sample_weight)
+        return float(np.average(right, weights=weights))
 
     def transform(self, X: Any) -> Any:
         """The selected genes' columns, unchanged."""

@@ -65,7 +65,7 @@ class Labels:
 def encode_labels(y: Any, source: Source) -> Labels:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
-    values = _per_sample(y, source, "y")
+    values = per_sample(y, source, "y")
     if values.dtype.kind in "fc" and not (np.isfinite(values) & (values == values.round())).all():
         raise ValueError(
             f"Unknown label type: y is continuous ({some(values)}), but must hold class labels."
@@ -86,10 +86,11 @@ def encode_labels(y: Any, source: Source) -> Labels:
 
 def encode_groups(groups: Any, source: Source) -> Host | None:
     """Group numbers in order of appearance, so that folds do not depend on the IDs' spelling."""
-    return None if groups is None else pd.factorize(_per_sample(groups, source, "groups"))[0]
+    return None if groups is None else pd.factorize(per_sample(groups, source, "groups"))[0]
 
 
-def _per_sample(given: Any, source: Source, name: str) -> Host:
+def per_sample(given: Any, source: Source, name: str) -> Host:
+    """One value for each sample, none of them missing."""
     values = to_numpy(given)
     if values.dtype.kind == "U" and isinstance(given, list | tuple):
         missing = pd.isna(np.array(given, dtype=object))  # NumPy has written NaN as text
@@ -112,9 +113,11 @@ def _per_sample(given: Any, source: Source, name: str) -> Host:
     rows = source.sample_names
     indexed = isinstance(given, pd.Series) and rows is not None and source.rows is None
     if indexed and not given.index.equals(rows) and given.index.isin(rows).all():
-        warnings.warn(
-            f"{name} has X's sample IDs in another order, and is matched by position. "
-            f"To match by ID, pass {name}.loc[X.index].",
-            stacklevel=5,
+        message = (
+            f"{name} has X's sample IDs in another order. Pass {name}.loc[X.index] to match by ID, "
+            f"or {name}.to_numpy() to match by position."
         )
+        if rows.dtype.kind not in "iu":  # whole numbers may be left over from sorting
+            raise ValueError(message)
+        warnings.warn(f"{message} Matching by position.", stacklevel=5)
     return values

@@ -11,13 +11,19 @@ import numpy as np
 from shrinkda._backend import Host, to_numpy
 
 MAX_GRID = 100_000  # cells
-_UNITS = {"": 1, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+_POWERS = {"": 0, "K": 1, "M": 2, "G": 3, "T": 4}
 
 
 def one_of(name: str, value: Any, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
     return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def is_count(value: Any) -> bool:
@@ -61,7 +67,7 @@ def memory(value: Any) -> float | None:
     """Bytes, from a number or a text such as "4GB"."""
     if value is None:
         return None
-    parts = re.fullmatch(r"(\d+\.?\d*(?:E\+?\d+)?) *([KMGT]?)B?", str(value).upper())
-    if parts and (size := float(parts[1]) * _UNITS[parts[2]]) >= 1:
+    parts = re.fullmatch(r"(\d+\.?\d*(?:E\+?\d+)?) *([KMGT]?)(I?)B?", str(value).upper())
+    if parts and (size := float(parts[1]) * (1024 if parts[3] else 1000) ** _POWERS[parts[2]]) >= 1:
         return size
     raise ValueError(f"max_memory must be a number of bytes or a text like '4GB', not {value!r}.")

@@ -25,7 +25,9 @@ def given_intensities(model: Any) -> Intensities:
         for name in ("lambda_corr", "lambda_var", "lambda_freq")
         for value in [getattr(model, name)]
     )
-    return Intensities(1.0 if model.diagonal else correlation, variance, frequency)
+    return Intensities(
+        1.0 if parameters.flag("diagonal", model.diagonal) else correlation, variance, frequency
+    )
 
 
 class SDA(LinearClassifier):

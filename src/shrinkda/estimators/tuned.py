@@ -52,6 +52,7 @@ class TunedClassifier(LinearClassifier):
     def _splits(self, labels: Labels, groups: Host | None) -> Splits:
         parameters.one_of("rule", self.rule, RULES)
         parameters.one_of("scoring", self.scoring, SCORINGS)
+        parameters.flag("calibrate", self.calibrate)
         if self.max_genes is not None:
             parameters.count("max_genes", self.max_genes)
         n_repeats = parameters.count("n_repeats", self.n_repeats)

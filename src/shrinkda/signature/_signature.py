@@ -87,10 +87,14 @@ class Signature:
         optimism = 2 * math.log(p / max(g, 1)) / max(profile.degrees, 1)
         # The more genes the rule has to tell by, the more the background can let a new batch pass.
         wider = 2 + min(g, 32) / 16
+        classes = estimator.classes_  # dates, intervals and the like become text, as in the file
+        plain = classes.dtype.kind != "M" and all(
+            isinstance(c, str | int | float) for c in classes.tolist()
+        )
         parts = (to_numpy(v).astype(float) for v in (fitted.centre, fitted.coef, fitted.intercept))
         return cls(
             pd.Index(names[fitted.genes].tolist()),
-            estimator.classes_.copy(),
+            classes.copy() if plain else classes.astype(str),
             transform,
             LinearRule(np.arange(g), *parts),
             rounded(profile.weights),

@@ -8,7 +8,7 @@ import pandas as pd
 from shrinkda._backend import Host, place_of, to_numpy
 from shrinkda._inputs import as_source
 from shrinkda._maths.folds import Folds, Splits
-from shrinkda._maths.matrix import Matrix
+from shrinkda._maths.matrix import Matrix, compute
 from shrinkda._maths.moments import varying_genes
 from shrinkda._maths.path import PathSearch, count_above
 from shrinkda._maths.source import pick
@@ -58,18 +58,15 @@ def permutation_fdr(
         np.tile(labels.codes, (n_permutations, 1)), axis=1
     )
 
-    place = place_of(source.values, pam.device)
-    with source.workspace(place, parameters.memory(pam.max_memory)) as work:
-        data = Matrix(source, work)
+    def job(data: Matrix) -> tuple[Host, Host, Host, list[Host], list[Host]]:
         observed = PathSearch(method, data, labels.codes, Splits.whole(n))
         thresholds = threshold_grid(observed, given, getattr(pam, "max_genes", None))
-        n_genes, genes = observed.gene_counts(thresholds)[0], varying_genes(observed.path.moments)
+        genes = varying_genes(observed.path.moments)
         wanted = -(-QUARTILE_VALUES // (K * len(genes)))
-        counts: list[Host] = []
-        null: list[Host] = []
-        for batch in work.batches(n_permutations, method.fold_bytes(data)):
+        counts, null = [], []
+        for batch in data.work.batches(n_permutations, method.fold_bytes(data)):
             codes = shuffled[batch]
-            folds = Folds(place, codes, K, Splits.whole(n, len(codes)))
+            folds = Folds(data.place, codes, K, Splits.whole(n, len(codes)))
             path = method.fit(data, folds, observed.path.offset)
             counts.append(count_above(data, path.strength(slice(None)), thresholds))
             if batch.start < wanted:
@@ -77,13 +74,16 @@ def permutation_fdr(
                 null.append(to_numpy(path.deviations(first, genes, signed=False)))
             del path  # before the next batch is fitted
         d = to_numpy(pick(observed.path.deviations(signed=False), genes))
+        return thresholds[0], observed.gene_counts(thresholds)[0], d, counts, null
 
+    place, memory = place_of(source.values, pam.device), parameters.memory(pam.max_memory)
+    thresholds, n_genes, d, counts, null = compute(source, place, memory, job)
     low, high = np.quantile(np.concatenate(null), [0.25, 0.75], overwrite_input=True)
     pi0 = min(1.0, 2 * float(np.mean((d > low) & (d < high))))
     median, upper = np.quantile(np.concatenate(counts), [0.5, 0.9], axis=0)
     return pd.DataFrame(
         {
-            "threshold": thresholds[0],
+            "threshold": thresholds,
             "n_genes": n_genes,
             "null_median": median,
             "null_90": upper,
