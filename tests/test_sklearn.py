@@ -67,6 +67,7 @@ def test_examples_in_docstrings(module):
 
 
 def test_public_names():
+    pytest.importorskip("matplotlib")
     assert sorted(shrinkda.__all__) == sorted(shrinkda._HOMES)
     assert all(getattr(shrinkda, name) for name in shrinkda.__all__)
 
