@@ -210,6 +210,18 @@ def sum_squares(x: Array) -> Array:
     return namespace(x).sum(x * x, axis=-1)
 
 
+def neighbours(x: Array, positions: Host) -> Array:
+    """(F, 2) the values on either side of a fractional position in each row, were it sorted."""
+    ends = np.stack([np.floor(positions), np.ceil(positions)], axis=1).astype(np.int64)
+    low, high = ends[0]
+    if isinstance(x, np.ndarray) and (ends == ends[0]).all():  # a third of a sort's time
+        parted = np.partition(x, low, axis=1)
+        return np.stack([parted[:, low], parted[:, high:].min(axis=1)], axis=1)
+    place = place_of(x)
+    ordered = place.xp.sort(x, axis=1, stable=False)
+    return place.xp.take_along_axis(ordered, place.index(ends), axis=1)
+
+
 def eigh(x: Array) -> tuple[Array, Array]:
     """Eigenvalues and eigenvectors of a stack of symmetric matrices."""
     xp = namespace(x)

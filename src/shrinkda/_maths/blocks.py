@@ -17,12 +17,12 @@ from shrinkda._backend import Array, Place
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-CACHE_BYTES = 8 << 20  # a CPU thread's block
+CACHE_BYTES = 12 << 20  # a CPU thread's block
 MAX_BLOCK = 1 << 30  # elements; CUDA libraries index with 32 bits
 STREAMED_BLOCK = 1 << 26  # elements
 TEMPORARIES = 8  # block-sized arrays that a kernel may hold at once
 USEFUL_WIDTH = 2048  # genes; narrower tiles spend their time adding up results
-THREAD_WORK = 1 << 17  # elements; below this, handing a piece to a thread costs more than it saves
+THREAD_WORK = 1 << 18  # elements; below this, handing a piece to a thread costs more than it saves
 SURELY_FREE = 64 << 20  # bytes; a job this small does not ask the system what is free
 
 
@@ -192,7 +192,8 @@ class Workspace:
     @functools.cached_property
     def _pool(self) -> ThreadPoolExecutor:
         pool = ThreadPoolExecutor(self.threads - 1, "shrinkda", _prepare_thread)
-        self._exit.callback(pool.shutdown, cancel_futures=True)
+        # Work can be left over only after an error, and only then is there anything to wait for.
+        self._exit.push(lambda error, *_: pool.shutdown(error is not None, cancel_futures=True))
         return pool
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkda._backend import Array, Host, Place, namespace, place_of, to_numpy
+from shrinkda._backend import Array, Host, Place, namespace, neighbours, place_of, to_numpy
 from shrinkda._maths.blocks import span, split
 from shrinkda._maths.folds import Folds
 from shrinkda._maths.matrix import Matrix
@@ -22,6 +22,11 @@ class Moments:
     deviation: Array  # (F, p) pooled within classes, divisor n − K; exactly 0 where flat
     total: Array  # (F, p) deviation about the overall mean, same divisor; exactly 0 where constant
 
+    @property
+    def all_spread(self) -> bool:
+        """Whether every gene varies within classes in every fold, as is usual."""
+        return float(namespace(self.deviation).min(self.deviation)) > 0
+
     def first(self) -> "Moments":
         """Fold 0's alone, copied so that the others' memory can go."""
         xp = namespace(self.mean)
@@ -35,12 +40,11 @@ class Moments:
         quantile's position (F, 1) between them.
         """
         place, last = place_of(self.deviation), self.deviation.shape[1] - 1
-        xp = place.xp
-        ordered = xp.sort(self.deviation, axis=1, stable=False)  # constant genes come first
-        constant = np.minimum(to_numpy(xp.count_nonzero(self.total == 0, axis=1)), last)[:, None]
+        constant = np.zeros(self.total.shape[0])  # constant genes come first in the order
+        if not self.all_spread:
+            constant = np.minimum(to_numpy(place.xp.count_nonzero(self.total == 0, axis=1)), last)
         position = constant + q * (last - constant)
-        ends = place.index(np.hstack([np.floor(position), np.ceil(position)]))
-        return xp.take_along_axis(ordered, ends, axis=1), place.array(position % 1)
+        return neighbours(self.deviation, position), place.array(position[:, None] % 1)
 
     def quantile(self, q: float) -> Array:
         """(F, 1) an interpolating quantile of the deviations of the genes that vary."""
@@ -60,7 +64,7 @@ class Moments:
     def reciprocal(self, deviation: Array) -> Array:
         """(F, p) 1 / deviation, with a floor where that is zero, and 0 for constant genes."""
         xp = namespace(deviation)
-        if float(xp.min(self.deviation)) > 0:
+        if self.all_spread:
             return 1 / deviation
         floored = xp.where(deviation > 0, deviation, FLAT_FLOOR * self.total)
         return 1 / xp.where(self.total > 0, floored, math.inf)
@@ -101,9 +105,9 @@ def class_moments(data: Matrix, folds: Folds, *, all_contrasts: bool = True) -> 
         squares *= noise
         for target, variance in ((out.total, total), (out.deviation, within)):
             variance *= xp.astype(variance > squares, place.dtype)  # and NaN stays NaN
-            target[:, genes] = xp.sqrt(xp.abs(variance))
+            target[:, genes] = xp.sqrt(variance)
 
-    blocks = work.slices(p, min(n, 1024) + F * (K + 1), least=512, fine=4)
+    blocks = work.slices(p, min(n, 1024) + F * (K + 1), least=512, fine=2)
     work.run(kernel, blocks)
     while not math.isfinite(float(xp.max(out.total))):
         data.fill_missing(int(np.argmin(np.isfinite(to_numpy(out.total)).all(axis=0))))

@@ -86,7 +86,8 @@ class PamPath:
         def kernel(group: slice, genes: slice) -> Array:
             rows = data.read(self.folds.test[group].ravel(), genes)
             mean = self.moments.mean[group, genes] + data.centre[genes]
-            rows = xp.reshape(rows, (mean.shape[0], m, -1)) - mean[:, None, :]
+            rows = xp.reshape(rows, (mean.shape[0], m, -1))  # a copy, since rows were picked
+            rows -= mean[:, None, :]
             rows *= self.scale[group, genes][:, None, :]
             d = self.deviations(group, genes)[:, None, ...]
             return shrunken_sums(data.work, d, cuts, rows, hard=self.method.hard)

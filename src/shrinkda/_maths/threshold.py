@@ -10,7 +10,7 @@ from shrinkda._maths.blocks import Workspace, span, split, within
 # Cells are grouped by the share of the genes that they keep, and a band works on the genes that
 # any of its cells keeps. The first band takes all genes, which is cheaper than picking most.
 BAND_EDGES = np.array([0.4, 0.1])
-WORTH_A_BAND = 1 / 32  # of a block; saving less than this does not pay for the extra calls
+WORTH_A_BAND = 1 / 16  # of a block; saving less than this does not pay for the extra calls
 
 
 def shrink(coef: Array, cut: Array, *, hard: bool = False) -> Array:

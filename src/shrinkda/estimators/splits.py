@@ -13,7 +13,7 @@ from shrinkda._maths.folds import Splits
 from shrinkda.estimators import parameters
 from shrinkda.estimators.labels import Labels, SmallClassWarning
 
-MAX_WEIGHTS = 4 * 10**8  # folds × samples
+MAX_WEIGHTS = 10**8  # folds × samples
 
 
 def random_generator(random_state: Any) -> np.random.Generator:
@@ -76,36 +76,42 @@ def _deal(y: Host, groups: Host | None, n_folds: int, rng: np.random.Generator) 
 
 
 def _from_pairs(pairs: Iterable[Any], n: int, groups: Host | None) -> Splits:
-    trains, tests = [np.ones(n, dtype=np.uint8)], [np.empty(0, dtype=int)]
-    for number, pair in enumerate(pairs):
+    trains, tests = [np.arange(n)], [np.arange(0)]
+    for number, (train, test) in enumerate(pairs):
         check_size(number, n)
-        train, test = (_positions(part, n, number) for part in pair)
-        weights = np.bincount(train, minlength=n)
-        if np.count_nonzero(weights[test]):
-            raise ValueError(f"Split {number} of cv tests on samples that it also trains on.")
-        if groups is not None and np.isin(groups[test], groups[train]).any():
-            raise ValueError(
-                f"Split {number} of cv has one group on both sides. With groups, pass a count or "
-                "a group-aware splitter such as StratifiedGroupKFold."
-            )
-        trains.append(weights.astype(np.uint32))
-        tests.append(test)
+        trains.append(_positions(train, n, number))
+        tests.append(_positions(test, n, number))
     if len(trains) == 1:
         raise ValueError("cv gave no splits. A generator can be used only once: pass a list.")
+    used = np.concatenate(trains + tests)
+    if used.min() < 0 or used.max() >= n:
+        raise ValueError(f"cv must hold sample positions from 0 to {n - 1}.")
+    if groups is not None:
+        for number, (train, test) in enumerate(zip(trains[1:], tests[1:], strict=True)):
+            if np.isin(groups[test], groups[train]).any():
+                raise ValueError(
+                    f"Split {number} of cv has one group on both sides. With groups, pass a count "
+                    "or a group-aware splitter such as StratifiedGroupKFold."
+                )
+    weights = np.array([np.bincount(train, minlength=n) for train in trains], dtype=np.uint32)
     sizes = np.array([len(test) for test in tests])
-    padded = np.full((len(tests), sizes.max()), -1)
-    padded[np.arange(sizes.max()) < sizes[:, None]] = np.concatenate(tests)
-    return Splits(np.array(trains), padded)
+    valid = np.arange(sizes.max()) < sizes[:, None]
+    padded = np.full(valid.shape, -1)
+    padded[valid] = used[-sizes.sum() :]
+    if (leaks := valid & (weights[np.arange(len(sizes))[:, None], padded] > 0)).any():
+        number = leaks.any(axis=1).argmax() - 1
+        raise ValueError(f"Split {number} of cv tests on samples that it also trains on.")
+    return Splits(weights, padded)
 
 
 def _positions(part: Any, n: int, number: int) -> Host:
     index = to_numpy(part)
-    if index.dtype == bool and index.shape == (n,):
+    if index.dtype.kind == "b" and index.shape == (n,):
         index = np.flatnonzero(index)
     if not index.size:
         raise ValueError(f"Split {number} of cv has no training samples or no test samples.")
-    if index.ndim != 1 or index.dtype.kind not in "iu" or index.astype(np.uint64).max() >= n:
-        raise ValueError(f"Split {number} of cv must hold sample positions from 0 to {n - 1}.")
+    if index.ndim != 1 or index.dtype.kind not in "iu":
+        raise ValueError(f"Split {number} of cv must hold sample positions.")
     return index.astype(int, copy=False)
 
 
