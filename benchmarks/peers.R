@@ -61,7 +61,9 @@ best_time <- function(method) {
 
 hold_out <- function(split) {
   set.seed(job$seed)
-  fit <- elastic_net(x[split$train, ], y[split$train], nfolds = 5)
+  # Stratified, as ours are: glmnet stops if a fold leaves it one sample of a class.
+  folds <- rank(y[split$train], ties.method = "random") %% 5 + 1
+  fit <- elastic_net(x[split$train, ], y[split$train], foldid = folds)
   response <- predict(fit, x[split$test, , drop = FALSE], type = "response", s = "lambda.min")
   seen <- sort(unique(y[split$train]))
   proba <- matrix(0, length(split$test), max(y))
