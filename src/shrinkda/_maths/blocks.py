@@ -4,22 +4,21 @@ import collections
 import contextlib
 import functools
 import itertools
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from shrinkda._backend import Array, Place
+from shrinkda._maths.threads import BLAS, prepare_thread
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 CACHE_BYTES = 12 << 20  # a CPU thread's block
 MAX_BLOCK = 1 << 30  # elements; CUDA libraries index with 32 bits
-STREAMED_BLOCK = 1 << 26  # elements
+STREAMED_BLOCK = 1 << 26  # elements, for blocks that pass through the host
 TEMPORARIES = 8  # block-sized arrays that a kernel may hold at once
 USEFUL_WIDTH = 2048  # genes; narrower tiles spend their time adding up results
 THREAD_WORK = 1 << 18  # elements; below this, handing a piece to a thread costs more than it saves
@@ -72,9 +71,9 @@ class Workspace:
     def __enter__(self) -> "Workspace":
         self._exit.enter_context(self.place.current())
         if self.xp is np:  # the other libraries spread each operation over the cores themselves
-            self.threads = self._exit.enter_context(_BLAS.lend())
+            self.threads = self._exit.enter_context(BLAS.lend())
             self._exit.enter_context(np.errstate())  # restores NumPy's buffer size
-            _prepare_thread()
+            prepare_thread()
             # Each thread holds a few blocks, which together must stay small beside the input.
             most = max(8, self._data_bytes // (TEMPORARIES * CACHE_BYTES))
             if self._max_memory:
@@ -185,30 +184,16 @@ class Workspace:
 
     def all_cores(self) -> contextlib.AbstractContextManager[Any]:
         """Give the cores back to BLAS, for one large operation that cannot be cut."""
-        return _BLAS.controller.limit(limits=self.threads) if self.threads > 1 else self._idle
-
-    _idle = contextlib.nullcontext()
+        if self.threads == 1:
+            return contextlib.nullcontext()
+        return BLAS.controller.limit(limits=self.threads)
 
     @functools.cached_property
     def _pool(self) -> ThreadPoolExecutor:
-        pool = ThreadPoolExecutor(self.threads - 1, "shrinkda", _prepare_thread)
+        pool = ThreadPoolExecutor(self.threads - 1, "shrinkda", prepare_thread)
         # Work can be left over only after an error, and only then is there anything to wait for.
         self._exit.push(lambda error, *_: pool.shutdown(error is not None, cancel_futures=True))
         return pool
-
-
-def _prepare_thread() -> None:
-    # With its default buffer NumPy copies short rows before it broadcasts over them.
-    np.setbufsize(512)
-    _keep_freed_blocks()
-
-
-@functools.cache
-def _keep_freed_blocks() -> None:
-    """Once glibc has freed an array this large, it reuses smaller ones' memory. Until then it
-    hands each block back to the system, and a third of a small fit goes on page faults.
-    """
-    np.empty(31 << 20, dtype=np.uint8)
 
 
 def _add(parts: Iterator[Array]) -> Array:
@@ -216,37 +201,3 @@ def _add(parts: Iterator[Array]) -> Array:
     for part in parts:
         total += part
     return total
-
-
-class _Blas:
-    """NumPy threads only its products, so the block loop borrows BLAS's threads for everything.
-
-    The setting is global. The first borrower takes the threads and the last one returns them.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._borrowers = threading.Lock(), 0
-
-    @functools.cached_property
-    def controller(self) -> ThreadpoolController:
-        return ThreadpoolController().select(user_api="blas")
-
-    @contextlib.contextmanager
-    def lend(self) -> Iterator[int]:
-        with self._lock:
-            threads = 1
-            if not self._borrowers:
-                libraries = self.controller.lib_controllers
-                threads = min((library.num_threads for library in libraries), default=1)
-                self._limit = self.controller.limit(limits=1)
-            self._borrowers += 1
-        try:
-            yield threads
-        finally:
-            with self._lock:
-                self._borrowers -= 1
-                if not self._borrowers:
-                    self._limit.restore_original_limits()
-
-
-_BLAS = _Blas()

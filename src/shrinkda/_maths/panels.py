@@ -96,6 +96,7 @@ class PanelSearch:
         weights = _over_separation(self._pairs(folds.sizes), M @ M.mT)
         blocks = work.slices(data.p, folds.count * self.n_classes, least=256, fine=8)
         importance = work.join(lambda at: self._importance(M[..., at], weights), blocks, axis=1)
+        # A last column that ranks below every gene stands for "the best left out" if none is.
         importance = xp.concat([importance, place.zeros(folds.count, 1) - 1], axis=1)
         top = xp.argsort(-importance, axis=1, stable=False)[:, : self.length + 1]
         genes = top[:, :-1]
@@ -126,11 +127,8 @@ class PanelSearch:
         The residuals' products are R. Many samples are replaced by a square root of R.
         """
         data, xp, place, folds = self.data, self.data.xp, self.data.place, listed.folds
-        genes, M, train = (
-            listed.genes[group],
-            listed.contrasts[group, ...],
-            folds.splits.train[group],
-        )
+        genes, M = listed.genes[group], listed.contrasts[group, ...]
+        train = folds.splits.train[group]
         samples = np.argsort(train == 0, axis=1, kind="stable")
         samples = samples[:, : np.count_nonzero(train, axis=1).max()]
         root = np.sqrt(np.take_along_axis(train, samples, axis=1) / folds.degrees[group, None])
