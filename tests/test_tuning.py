@@ -41,6 +41,11 @@ def test_max_genes(Tuned, limit):
     assert 1 <= Tuned(max_genes=limit).fit(X, y).get_support().sum() <= limit
 
 
+@pytest.mark.parametrize("size", [1, 20, np.int64(33), [20], 150])
+def test_a_number_of_genes_means_that_many(size):
+    assert SDACV(n_genes=size).fit(*study()).get_support().sum() == np.ravel(size)[0]
+
+
 def test_a_cell_without_genes_never_wins():
     X, y = np.random.default_rng(0).normal(size=(40, 200)), np.arange(40) < 8
     model = PAMCV([0, 100]).fit(X, y)
@@ -154,6 +159,8 @@ def test_a_rare_class_is_found_with_balanced_settings(Tuned):
         (SDA(selection=0), "selection"),
         (SDA(lambda_var=2), "lambda_var"),
         (SDACV([2.5]), "n_genes"),
+        (SDACV(0), "n_genes"),
+        (SDACV(True), "n_genes"),
         (LDA(device="gpu"), "device"),
         (LDA(max_memory="lots"), "max_memory"),
     ],

@@ -15,9 +15,14 @@ class LinearRule:
     """score_k(x) = coef_k · (x[genes] − centre) + intercept_k."""
 
     genes: Host  # (g,) ascending positions
-    centre: Array  # (g,) training means, which also stand in for missing values
+    centre: Array  # (g,) training means, which also stand in for a gene that was not measured
     coef: Array  # (K, g)
     intercept: Array  # (K,)
+    fill: Array = None  # (g,) what a missing value counts as; by default the centre
+
+    def __post_init__(self) -> None:
+        if self.fill is None:
+            object.__setattr__(self, "fill", self.centre)
 
     def scaled(self, factor: float) -> "LinearRule":
         return replace(self, coef=self.coef * factor, intercept=self.intercept * factor)
@@ -30,10 +35,11 @@ class LinearRule:
             source = source.subset(genes=self.genes)
         source = source.stored("csr")
         centre, coef = place.array(self.centre), place.array(self.coef)
+        gap = None if complete else place.array(self.fill) - centre
 
         def kernel(rows: slice) -> Array:
             block = source.dense(place, rows) - centre
-            return (block if complete else xp.where(xp.isnan(block), 0.0, block)) @ coef.mT
+            return (block if complete else xp.where(xp.isnan(block), gap, block)) @ coef.mT
 
         blocks = work.slices(source.shape[0], len(self.genes) + 1, least=8, fine=8)
         return work.join(kernel, blocks, axis=0) + place.array(self.intercept)

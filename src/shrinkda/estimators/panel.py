@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkda._backend import Host
+from shrinkda._backend import Host, to_numpy
 from shrinkda._maths.intensities import shrink_frequencies
 from shrinkda._maths.matrix import Matrix
 from shrinkda._maths.panels import Elimination, PanelSearch
@@ -16,6 +16,7 @@ from shrinkda.estimators.sda import RANKINGS, given_intensities
 from shrinkda.estimators.tuned import TunedClassifier
 
 ALPHAS = (0.05, 0.2, 0.4, 0.7)
+N_SIZES = 15  # default panels
 SMALLEST = 4  # genes in the last default panel
 
 
@@ -27,9 +28,9 @@ class SDACV(TunedClassifier):
 
     Parameters
     ----------
-    n_genes : int or array of shape (T,), default=15
-        So many panel sizes, falling geometrically from 1,000 to 4, or the sizes to try. For one
-        panel of 20 genes, pass ``[20]``.
+    n_genes : int or array of shape (T,), optional
+        The size of the panel, or the sizes to try. By default 15 sizes are tried, falling
+        geometrically from 1,000 to 4.
     diagonal : bool, default=False
         Ignore correlations.
     ranking : {"entropy", "avg", "max"}, default="entropy"
@@ -68,14 +69,14 @@ class SDACV(TunedClassifier):
     --------
     >>> from shrinkda import SDACV, datasets
     >>> srbct = datasets.load_srbct()
-    >>> model = SDACV(n_genes=[20]).fit(srbct.X_train, srbct.y_train)
+    >>> model = SDACV(n_genes=20).fit(srbct.X_train, srbct.y_train)
     >>> len(model.gene_table())
     20
     """
 
     def __init__(
         self,
-        n_genes: Any = 15,
+        n_genes: Any = None,
         *,
         diagonal: bool = False,
         ranking: str = "entropy",
@@ -111,17 +112,24 @@ class SDACV(TunedClassifier):
         self.max_memory = max_memory
 
     def _learn(self, data: Matrix, labels: Labels, groups: Host | None) -> Fit:
-        splits, sizes = self._splits(labels, groups), parameters.grid("n_genes", self.n_genes)
-        if isinstance(sizes, np.ndarray) and (sizes.min() < 1 or (sizes % 1).any()):
-            raise ValueError(f"n_genes must be whole numbers of at least 1, not {self.n_genes!r}.")
+        splits, sizes = self._splits(labels, groups), self._given_sizes()
         method = self._method(data, labels)
-        largest = 0 if isinstance(sizes, int) else int(sizes.max())
+        largest = 0 if sizes is None else int(sizes.max())
         search = PanelSearch(method, data, labels.codes, splits, largest)
-        if isinstance(sizes, int):
+        if sizes is None:
             least = min(SMALLEST, search.length, self.max_genes or SMALLEST)
-            sizes = np.unique(np.rint(np.geomspace(least, search.length, sizes)))[::-1]
+            sizes = np.unique(np.rint(np.geomspace(least, search.length, N_SIZES)))[::-1]
         thresholds = np.tile(sizes.astype(int), (len(method.alphas), 1))
         return self._tune(search, method.alphas, thresholds, labels, method.priors)
+
+    def _given_sizes(self) -> Host | None:
+        if self.n_genes is None:
+            return None
+        sizes = np.atleast_1d(to_numpy(self.n_genes))
+        numbers = sizes.dtype.kind in "fiu" and sizes.ndim == 1 and np.isfinite(sizes).all()
+        if not (numbers and sizes.size and sizes.min() >= 1 and (sizes % 1 == 0).all()):
+            raise ValueError(f"n_genes must be whole numbers of at least 1, not {self.n_genes!r}.")
+        return sizes
 
     def _method(self, data: Matrix, labels: Labels) -> Elimination:
         given, ranking = (
