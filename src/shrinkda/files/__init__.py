@@ -4,6 +4,6 @@ A file becomes cells (`_cells`, `_numbers`), the cells a table with a header (`_
 and the table a samples × genes matrix (`_layout`) with labels (`_labels`). `_read` joins the steps.
 """
 
-from shrinkda.files._read import read, read_grouped
+from shrinkda.files._read import read, read_annotated, read_grouped
 
-__all__ = ["read", "read_grouped"]
+__all__ = ["read", "read_annotated", "read_grouped"]

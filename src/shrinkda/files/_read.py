@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +16,7 @@ from shrinkda.files import _formats as formats
 from shrinkda.files._labels import Sheet, pick
 from shrinkda.files._layout import Hints, Matrix, to_matrix
 from shrinkda.files._names import DATE, among, listing, matches
+from shrinkda.files._strays import label_codes, record_numbers
 from shrinkda.files._table import FrameTable, as_text
 
 PathLike = str | os.PathLike[str]
@@ -108,14 +110,56 @@ def read_grouped(
 
     ``groups`` names a row or column, as ``label`` does. Every sample returned must have one.
     """
+    X, y, about = read_annotated(
+        matrix,
+        samples,
+        label=label,
+        annotations=[] if groups is None else [groups],
+        genes=genes,
+        known_genes=known_genes,
+        ignore=ignore,
+        sheet=sheet,
+        sep=sep,
+        decimal=decimal,
+        encoding=encoding,
+        verbose=verbose,
+    )
+    if groups is not None and (absent := about[groups].isna()).any():
+        raise ValueError(
+            f"{Path(matrix).name}: {groups!r} is missing for {listing(X.index[absent])}."
+        )
+    return X, y, None if groups is None else about[groups]
+
+
+def read_annotated(
+    matrix: PathLike,
+    samples: PathLike | pd.DataFrame | None = None,
+    *,
+    label: str | Literal[False] | None = None,
+    annotations: Iterable[str] = (),
+    genes: Literal["rows", "columns"] | None = None,
+    known_genes: Iterable[str] | None = None,
+    ignore: Iterable[str] = (),
+    sheet: str | None = None,
+    sep: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    encoding: str = "utf-8-sig",
+    verbose: bool = True,
+) -> tuple[pd.DataFrame, pd.Series | None, pd.DataFrame]:
+    """Like `read`, and also return all that describes the samples, as text, with X's index.
+
+    ``annotations`` names rows or columns that must be there, and are never genes. With
+    ``label=False``, no label is looked for.
+    """
     if genes not in (None, "rows", "columns"):
         raise ValueError(f"genes must be 'rows' or 'columns', not {genes!r}.")
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
-    path, about = Path(matrix).expanduser(), _open_samples(samples, label, encoding)
+    name, annotations = label or None, list(annotations)
+    path, about = Path(matrix).expanduser(), _open_samples(samples, name, encoding)
     hints = Hints(
-        label=label,
-        fields=[name for name in (label, groups) if name is not None],
+        label=name,
+        fields=[field for field in (name, *annotations) if field is not None],
         ignore=[ignore] if isinstance(ignore, str) else list(ignore),
         genes=as_text(pd.Series([] if known_genes is None else list(known_genes), dtype=object)),
         samples=about.ids() if isinstance(about, Sheet) else np.array([], object),
@@ -127,29 +171,38 @@ def read_grouped(
             source = formats.open_matrix(path, sep=sep, encoding=encoding, sheet=sheet)
             found = to_matrix(source, hints, genes, decimal)
         _check_names(found)
-        label = _attach(found, about, label)
+        name = _attach(found, about, label) or None
 
-        index, values = pd.Index(found.samples), found.values
-        y, group = (
-            None if name is None else pd.Series(pick(found.fields, name), index, name=name)
-            for name in (label, groups)
-        )
-        if y is not None:
+        columns = {}
+        for field in filter(None, found.fields):
+            with suppress(ValueError):
+                columns[field] = pick(found.fields, field)
+        columns |= {field: pick(found.fields, field) for field in annotations}
+        table = pd.DataFrame(columns, pd.Index(found.samples), dtype=object)
+        values, y = found.values, None
+        strays = record_numbers(values, found.genes)
+        if name is not None:
+            y = pd.Series(pick(found.fields, name), table.index, name=name)
             labelled = (y != "").to_numpy()
             if not labelled.any():
-                raise ValueError(f"no sample has a value for {label!r}.")
-            found.notes += _label_notes(y[labelled], index[~labelled])
+                raise ValueError(f"no sample has a value for {name!r}.")
+            found.notes += _label_notes(y[labelled], y.index[~labelled])
             if not labelled.all():
-                index, values, y = index[labelled], values[labelled], y[labelled]
-                group = None if group is None else group[labelled]
-        if group is not None and (group == "").any():
-            raise ValueError(f"{groups!r} is missing for {listing(index[group == ''])}.")
+                table, values, y = table[labelled], values[labelled], y[labelled]
+            strays = np.union1d(strays, label_codes(values, found.genes, y.to_numpy()))
+        strays = strays[~among(found.genes[strays], hints.genes)]
+        if len(strays):
+            found.notes.append(
+                f"Left out as record numbers or codes of the label: {listing(found.genes[strays])}."
+            )
+            values = values[:, np.setdiff1d(np.arange(len(found.genes)), strays)]
+            found.genes = np.delete(found.genes, strays)
 
     if verbose:
         size = f"{len(found.samples)} samples x {len(found.genes)} genes"
         lines = [f"Read {path.name}: {size} ({found.layout}).", *found.notes]
         print("\n  ".join(lines), file=sys.stderr)
-    return as_frame(values, index, pd.Index(found.genes)), y, group
+    return as_frame(values, table.index, pd.Index(found.genes)), y, table.mask(table == "")
 
 
 def _open_samples(
@@ -191,7 +244,7 @@ def _check_names(found: Matrix) -> None:
         found.notes.append(f"A spreadsheet made dates of gene names: {listing(genes[dates])}.")
 
 
-def _attach(found: Matrix, about: Sheet | np.ndarray | None, label: str | None) -> str | None:
+def _attach(found: Matrix, about: Sheet | np.ndarray | None, label: Any) -> Any:
     """Add the sample sheet's or CLS file's fields to the matrix's, and return the label's name."""
     if isinstance(about, Sheet):
         fields, others, notes = about.join(found.samples)
@@ -199,7 +252,7 @@ def _attach(found: Matrix, about: Sheet | np.ndarray | None, label: str | None) 
         found.notes += notes
         if label is None and len(others) != 1:
             raise ValueError(f"set label to one of the sample sheet's {listing(others, 40)}.")
-        return label or others[0]
+        return others[0] if label is None else label
     if about is not None:
         if len(about) != len(found.samples):
             raise ValueError(f"it has {len(found.samples)} samples, the CLS file {len(about)}.")
