@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import shrinkda
-from shrinkda.cli import _output, main
+from shrinkda.cli import main, output
 from shrinkda.signature import transform
 
 pytest.importorskip("matplotlib")
@@ -144,7 +144,7 @@ def test_a_shifted_cohort_needs_an_option(study, tmp_path, capsys):
 
 def test_only_formulas_get_an_apostrophe_and_it_can_be_undone():
     names, text = ["=A1", "+A1", "-1-1", "@A", "\t=A", "'=A", "-1", "+", "ER+", "'q"], io.StringIO()
-    _output.write_table(pd.DataFrame({"x": -0.5}, names), text)
+    output.write_table(pd.DataFrame({"x": -0.5}, names), text)
     written = [f"'{name}" for name in names[:6]] + names[6:]
     assert text.getvalue().splitlines()[1:] == [f'"{name}",-0.5' for name in written]
     assert list(read_back(io.StringIO(text.getvalue())).index) == names
@@ -231,7 +231,7 @@ def test_force_replaces_results_only_when_all_are_ready(study, tmp_path, monkeyp
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("shrinkda.cli._report.fit_report", interrupt)
+        patch.setattr("shrinkda.cli.report.fit_report", interrupt)
         assert run(*command) == 130
     assert capsys.readouterr().err.endswith("shrinkda: interrupted\n")
     assert contents(out) == before

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from shrinkda.cli._options import parser
+from shrinkda.cli.options import parser
 
 __all__ = ["main"]
 
@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = show
-            importlib.import_module(f"shrinkda.cli._{options.command}").run(options)
+            importlib.import_module(f"shrinkda.cli.{options.command}").run(options)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit

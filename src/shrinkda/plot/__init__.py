@@ -10,8 +10,8 @@ except ImportError as error:
         "Plots need matplotlib: pip install matplotlib, or install shrinkda with its plot extra."
     ) from error
 
-from shrinkda.plot._genes import centroids, hc_curve, heatmap
-from shrinkda.plot._results import comparison, probabilities
-from shrinkda.plot._tuning import cv_curve, cv_map
+from shrinkda.plot.genes import centroids, hc_curve, heatmap
+from shrinkda.plot.results import comparison, probabilities
+from shrinkda.plot.tuning import cv_curve, cv_map
 
 __all__ = ["centroids", "comparison", "cv_curve", "cv_map", "hc_curve", "heatmap", "probabilities"]

@@ -8,8 +8,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from shrinkda._inputs import some
-from shrinkda.cli import _output
-from shrinkda.cli._options import READING
+from shrinkda.cli import output
+from shrinkda.cli.options import READING
 from shrinkda.files import read
 from shrinkda.signature import Signature
 
@@ -34,10 +34,10 @@ def run(options: Namespace) -> None:
     calls.index.name = "sample"
 
     if target is None:
-        _output.write_table(calls, sys.stdout)
+        output.write_table(calls, sys.stdout)
     else:
-        with _output.staged(target.parent, [target.name], options) as folder:
-            _output.write_table(calls, folder / target.name)
+        with output.staged(target.parent, [target.name], options) as folder:
+            output.write_table(calls, folder / target.name)
         fragile = [name for name in calls.index if FRAGILE.fullmatch(name)]
         if fragile and target.suffix.lower() != ".xlsx":
             advice = f"A spreadsheet would alter IDs such as {some(fragile[:3])}: give it an .xlsx."
@@ -47,7 +47,7 @@ def run(options: Namespace) -> None:
 
 
 def _check_target(target: Path, options: Namespace) -> None:
-    _output.check(target.parent, [target.name], options)
+    output.check(target.parent, [target.name], options)
     if target.suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx"):
         raise ValueError(f"--output must end in .csv, .tsv, .txt or .xlsx, unlike {target}.")
     if target.suffix.lower() == ".xlsx" and not importlib.util.find_spec("openpyxl"):

@@ -13,7 +13,7 @@ from shrinkda._backend import Host, to_numpy
 from shrinkda._inputs import as_source, some
 from shrinkda._maths.blocks import split
 from shrinkda._maths.source import Index, Source
-from shrinkda.signature._transforms import first_cell, log_of, on_host, per_million, refuse_negative
+from shrinkda.signature.transforms import first_cell, log_of, on_host, per_million, refuse_negative
 
 BLOCK = 1 << 19  # values read at a time
 WHOLE = 0.9  # log-cpm needs this share of the training matrix's number of genes

@@ -9,7 +9,7 @@ import pandas as pd
 
 from shrinkda._backend import Host
 from shrinkda._maths.profile import Portrait, evenly
-from shrinkda.signature._cohort import Genes
+from shrinkda.signature.cohort import Genes
 
 INSPECTED = 256  # samples of a cohort that the scale check looks at
 REASONS = {

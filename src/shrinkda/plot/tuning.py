@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import StrMethodFormatter
 
-from shrinkda.plot._drawing import ACCENT, axes, cell_table, require
+from shrinkda.plot.drawing import ACCENT, axes, cell_table, require
 
 LOSSES = {"error": "CV error", "balanced_error": "CV balanced error", "log_loss": "CV log loss"}
 

@@ -5,27 +5,27 @@ from argparse import Namespace
 from typing import Any
 
 import shrinkda
-from shrinkda.cli import _output, _study
+from shrinkda.cli import output, study
 
 OUTPUTS = ("genes.csv", "genes.xlsx", "report.html", "signature.json")
 
 
 def run(options: Namespace) -> None:
     model = _estimator(options)
-    _study.check(options, OUTPUTS)
-    from shrinkda.cli._report import fit_report  # needs matplotlib
+    study.check(options, OUTPUTS)
+    from shrinkda.cli.report import fit_report  # needs matplotlib
 
-    X, y, resampling = _study.load(options)
+    X, y, resampling = study.load(options)
     model.fit(X, y, **({"groups": resampling["groups"]} if "cv" in model.get_params() else {}))
     signature, genes = model.signature(transform=options.transform), model.gene_table()
     selected = genes[genes["selected"] == 1] if "selected" in genes else genes
     result = shrinkda.evaluate(model, X, y, n_permutations=options.permutations, **resampling)
 
-    with _output.staged(options.output, OUTPUTS, options) as folder:
+    with output.staged(options.output, OUTPUTS, options) as folder:
         signature.save(folder / "signature.json")
-        _output.write_table(genes, folder / "genes.csv")
+        output.write_table(genes, folder / "genes.csv")
         if importlib.util.find_spec("openpyxl"):
-            _output.write_table(selected, folder / "genes.xlsx")
+            output.write_table(selected, folder / "genes.xlsx")
         page = fit_report(options, model, X, y, selected, result)
         (folder / "report.html").write_text(page, "utf-8", errors="replace")
         written = ", ".join(sorted(path.name for path in folder.iterdir()))

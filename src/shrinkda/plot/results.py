@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from shrinkda.plot._drawing import (
+from shrinkda.plot.drawing import (
     axes,
     cell_table,
     class_blocks,

@@ -12,8 +12,8 @@ import pandas as pd
 
 from shrinkda._backend import place_of
 from shrinkda._inputs import as_source
-from shrinkda.cli import _output
-from shrinkda.cli._options import READING
+from shrinkda.cli import output
+from shrinkda.cli.options import READING
 from shrinkda.files import read_grouped
 from shrinkda.signature import transform
 
@@ -22,7 +22,7 @@ def check(options: Namespace, outputs: Sequence[str]) -> None:
     if options.label is None and options.samples is None:
         raise ValueError("Name the classes' row or column with --label, or give --samples.")
     if options.output is not None:
-        _output.check(options.output, outputs, options)
+        output.check(options.output, outputs, options)
         importlib.import_module("shrinkda.plot")  # it says if matplotlib is missing
     place_of(np.empty(0), options.device).zeros(1)
 

@@ -14,10 +14,10 @@ from shrinkda._backend import Host, place_of, to_numpy
 from shrinkda._inputs import some
 from shrinkda._maths.rule import LinearRule, softmax
 from shrinkda._maths.source import Source
-from shrinkda.signature import _file
-from shrinkda.signature._checks import Reference, inspect_scale, rounded
-from shrinkda.signature._cohort import Cohort, Genes, Layout, as_text, digest
-from shrinkda.signature._transforms import check_name
+from shrinkda.signature import file
+from shrinkda.signature.checks import Reference, inspect_scale, rounded
+from shrinkda.signature.cohort import Cohort, Genes, Layout, as_text, digest
+from shrinkda.signature.transforms import check_name
 
 ENOUGH = 0.5  # of the signature's weight
 CLOSE = 2  # a call is ambiguous unless it is this many times as probable as the next class
@@ -254,12 +254,12 @@ class Signature:
             "own": self._own and vars(self._own),
             "background": self._background and vars(self._background),
         }
-        _file.write(Path(path), fields)
+        file.write(Path(path), fields)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a file that `save` wrote. A damaged or newer one raises `ValueError`."""
-        fields = _file.read(Path(path))
+        fields = file.read(Path(path))
         try:
             genes, classes = pd.Index(fields["genes"]), np.array(fields["classes"])
             g, K = len(genes), len(classes)
@@ -269,6 +269,6 @@ class Signature:
             own, background = Reference.load(fields["own"]), Reference.load(fields["background"])
             layout = Layout(**fields["training"])
         except (KeyError, TypeError, ValueError) as error:
-            raise _file.damaged(Path(path), f"a field is missing or wrong ({error})") from None
+            raise file.damaged(Path(path), f"a field is missing or wrong ({error})") from None
         rule = LinearRule(np.arange(g), *parts)
         return cls(genes, classes, fields["transform"], rule, weights, layout, own, background)

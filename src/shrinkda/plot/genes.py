@@ -13,7 +13,7 @@ from shrinkda._backend import Host, to_numpy
 from shrinkda._inputs import as_source
 from shrinkda.estimators import parameters
 from shrinkda.estimators.labels import encode_labels
-from shrinkda.plot._drawing import (
+from shrinkda.plot.drawing import (
     ACCENT,
     MAX_NAMES,
     axes,
