@@ -62,6 +62,13 @@ def load(name):
     return Reference(**recorded, **(recorded.data or _srbct()))
 
 
+@cache
+def pamr_options(name):
+    """What make_pamr.R recorded for the data set of `load(name)`."""
+    with gzip.open(Path(__file__).with_name("pamr_options.json.gz")) as file:
+        return json.load(file, object_hook=_with_arrays)[name]
+
+
 def assert_same_proba(actual, expected, atol):
     """The relative check keeps this a test of the scores where probabilities are near 0 and 1."""
     assert_allclose(actual, expected, rtol=0, atol=atol)
