@@ -254,5 +254,24 @@ def test_the_signature_applies_its_transform(counts, name):
     if name == "log2":
         close(signature.predict_proba(frame[signature.genes]), expected)
     else:
-        with pytest.raises(ValueError, match=r"not a subset of genes: X has 300.*had 400"):
-            signature.predict(frame.iloc[:, :300])
+        with pytest.raises(ValueError, match=r"not a subset of genes: X has 30,.*had 400"):
+            signature.predict(frame.iloc[:, :30])
+
+
+def test_only_genes_enter_the_total_and_those_that_a_cohort_lacks_are_allowed_for(counts):
+    frame, y = counts
+    signature = PAM(threshold=3).fit(transform(frame, "log-cpm"), y).signature(transform="log-cpm")
+    expected = signature.predict_proba(frame)
+    close(signature.predict_proba(frame.assign(x=10**6 + np.arange(40), z=-1.5)), expected)
+    # The genes that are lost hold over half of the counts.
+    lost = frame.iloc[:, 20:].sum().nlargest(20).index
+    assert frame[lost].to_numpy().sum() > frame.to_numpy().sum() / 2
+    other = frame.drop(columns=lost).join(frame.iloc[:, :50].add_prefix("new"))
+    assert_allclose(signature.predict_proba(other), expected, atol=0.02)
+
+
+def test_genes_dropped_after_the_transform_still_enter_the_total(counts):
+    frame, y = counts
+    logs = transform(frame, "log-cpm").iloc[:, :100]
+    model = PAM(threshold=3).fit(logs, y)
+    close(model.signature(transform="log-cpm").predict_proba(frame), model.predict_proba(logs))

@@ -1,5 +1,7 @@
 """The scale check, the `unknown` flag, and the training profile behind them."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -142,3 +144,18 @@ def test_a_tall_matrix_is_described_from_a_subset_of_samples():
     report = signature.report(values[3000:], recentre=True)
     assert (report["label"] == y[3000:]).mean() > 0.99
     assert 0 < report["unknown"].mean() < 0.03
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6])
+def test_values_missing_at_random_leave_the_flags_as_they_are(share):
+    warnings.simplefilter("ignore", SignatureWarning)
+    rng = np.random.default_rng(0)
+    train, known, other = (A.mask(rng.random(A.shape) < share) for A in (X, KNOWN, OTHER))
+    signature = SDA(selection=40, diagonal=True).fit(train, Y).signature()
+    report = signature.report(known)
+    assert report["unknown"].mean() <= 0.1
+    assert report["ambiguous"].mean() <= 0.1
+    assert report["coverage"].mean() == pytest.approx(1 - share, abs=0.03)
+    assert signature.report(KNOWN)["unknown"].mean() <= 0.1
+    assert signature.report(other)["unknown"].mean() >= 0.8
+    assert_array_equal([signature.predict(known.iloc[i])[0] for i in range(9)], report["label"][:9])

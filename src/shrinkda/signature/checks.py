@@ -10,6 +10,7 @@ import pandas as pd
 from shrinkda._backend import Host
 from shrinkda._maths.profile import Portrait, evenly
 from shrinkda.signature.cohort import Genes
+from shrinkda.signature.training import load_genes, rounded
 
 INSPECTED = 256  # samples of a cohort that the scale check looks at
 REASONS = {
@@ -19,11 +20,6 @@ REASONS = {
     "high": "most genes are far too high, as if shifted, unlogged or logged to another base",
     "low": "most genes are far too low, as if shifted, centred or logged to another base",
 }
-
-
-def rounded(values: Host) -> Host:
-    """Three significant digits, which keep the file small."""
-    return np.array([float(f"{value:.3g}") for value in values.tolist()])
 
 
 @dataclass(frozen=True)
@@ -66,7 +62,7 @@ class Reference:
         m = len(fields["genes"])
         shapes = {"deviation": (m,), "mean": (m,), "centroids": (-1, m)}
         arrays = {key: np.array(fields[key], float).reshape(shape) for key, shape in shapes.items()}
-        return cls(**{**fields, **arrays, "genes": pd.Index(fields["genes"])})
+        return cls(**{**fields, **arrays, "genes": load_genes(fields["genes"])})
 
     @property
     def centre(self) -> Host:
@@ -141,8 +137,9 @@ def inspect_scale(
     if not found:
         return {}
     fault = found.most_common(1)[0][0]
-    # Other genes' scale does no harm if enough of the rule's own lie where they should. That
-    # proves nothing of logged intensities, which all lie where a gene that is switched off does.
+    # Only the rule's own genes decide a call, so the background's scale does no harm if they look
+    # right. Logged intensities are the exception: beside raw ones they are all nearly zero, and so
+    # can pass for a class in which the rule's genes are switched off.
     harmless = (
         fault != "narrow"
         and counts["own"] >= 16

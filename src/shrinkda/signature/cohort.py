@@ -1,10 +1,9 @@
 """New samples, with their genes found by name and the signature's transform applied."""
 
 import functools
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,35 +12,27 @@ from shrinkda._backend import Host, to_numpy
 from shrinkda._inputs import as_source, some
 from shrinkda._maths.blocks import split
 from shrinkda._maths.source import Index, Source
+from shrinkda.signature.training import Training, as_text, digest, load_genes
 from shrinkda.signature.transforms import first_cell, log_of, on_host, per_million, refuse_negative
 
 BLOCK = 1 << 19  # values read at a time
-WHOLE = 0.9  # log-cpm needs this share of the training matrix's number of genes
+# For log-CPM, a cohort must have these shares of the training genes and of their counts.
+LEAST_GENES, LEAST_COUNTS = 0.1, 0.25
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The columns of the training matrix."""
+class Total:
+    """The genes whose counts made up a training sample's total, for log-CPM."""
 
-    n_genes: int
-    named: bool
-    repeated: list[str]  # the signature's genes whose name another gene had too
-    columns: list[int]  # their positions
-    order: str | None  # a digest of all the names, if there are such genes
+    genes: pd.Index
+    per_million: Host  # (p,) their mean counts
 
-
-def as_text(names: pd.Index) -> pd.Index:
-    """Names as they are matched, so that 7157, 7157.0 and "7157" are one gene."""
-    names = names.to_flat_index()
-    if names.inferred_type == "string":
-        return names
-    if names.dtype.kind == "f" and (names % 1 == 0).all():
-        names = names.astype(np.int64)
-    return pd.Index([str(name) for name in names.tolist()], dtype=object)
-
-
-def digest(names: pd.Index) -> str:
-    return hashlib.sha256("\n".join(map(str, names.tolist())).encode()).hexdigest()
+    @classmethod
+    def load(cls, fields: dict[str, Any] | None) -> Self | None:
+        if fields is None:
+            return None
+        genes = load_genes(fields["genes"])
+        return cls(genes, np.array(fields["per_million"], float).reshape(len(genes)))
 
 
 @dataclass(frozen=True)
@@ -70,8 +61,11 @@ class Genes:
         values += self.shift
         return values
 
+    def slices(self) -> list[slice]:
+        return split(self.n, max(8, BLOCK // (len(self.present) + 1)))
+
     def blocks(self) -> Iterator[Host]:
-        return map(self.read, split(self.n, max(8, BLOCK // (len(self.present) + 1))))
+        return map(self.read, self.slices())
 
     def recentred(self, mean: Host) -> "Genes":
         """The same genes, each moved so that its mean over the cohort is `mean`."""
@@ -85,10 +79,17 @@ class Genes:
 class Cohort:
     """A DataFrame, one patient's Series or, if the training genes had no names, any matrix."""
 
-    def __init__(self, X: Any, genes: pd.Index, layout: Layout, transform: str | None) -> None:
+    def __init__(
+        self,
+        X: Any,
+        genes: pd.Index,
+        training: Training,
+        transform: str | None,
+        total: Total | None,
+    ) -> None:
         if isinstance(X, pd.Series):
             X = pd.DataFrame(X.to_numpy()[None, :], [0 if X.name is None else X.name], X.index)
-        self._layout, self._transform = layout, transform
+        self._training, self._transform, self._total = training, transform, total
         if isinstance(X, pd.DataFrame):
             self._table, self.samples, names = X, X.index, X.columns
         else:
@@ -108,32 +109,32 @@ class Cohort:
 
     def rows_among(self, genes: pd.Index) -> int:
         """How many samples are named like one of the genes."""
-        if not self._layout.named or isinstance(self.samples, pd.RangeIndex):
+        if not self._training.named or isinstance(self.samples, pd.RangeIndex):
             return 0
         return int(as_text(self.samples).isin(as_text(genes)).sum())
 
     def _refuse_unnamed(self, genes: pd.Index, width: int) -> None:
         if self.rows_among(genes):
             raise ValueError("X has the signature's genes as rows, not as columns: transpose X.")
-        if self._layout.named:
+        if self._training.named:
             raise ValueError(
                 f"X has no gene names, and the signature finds its genes by name ({some(genes)}). "
                 "Pass a DataFrame with genes as columns, or a Series for one sample."
             )
-        if width != self._layout.n_genes and not genes.equals(pd.RangeIndex(width)):
+        if width != self._training.n_genes and not genes.equals(pd.RangeIndex(width)):
             raise ValueError(
-                f"The signature was trained on {self._layout.n_genes:,} genes without names, so X "
-                f"must have those columns in the same order, but it has {width:,}."
+                f"The signature was trained on {self._training.n_genes:,} genes without names, "
+                f"so X must have those columns in the same order, but it has {width:,}."
             )
 
     def find(self, genes: pd.Index) -> Host:
         """The column of each of the signature's genes, or −1. An ambiguous name is an error."""
-        (columns, twice), repeated = self._locate(genes), self._layout.repeated
+        (columns, twice), repeated = self._locate(genes), self._training.repeated
         if not repeated and not twice.any():
             return columns
         text = as_text(genes)
-        if repeated and digest(as_text(self.names)) == self._layout.order:
-            columns[text.isin(repeated)] = self._layout.columns
+        if repeated and digest(as_text(self.names)) == self._training.order:
+            columns[text.isin(repeated)] = self._training.columns
         else:
             for gene in np.flatnonzero(twice | (text.isin(repeated) & (columns >= 0))):
                 self._refuse_ambiguous(genes[gene : gene + 1], text[gene] in repeated)
@@ -206,16 +207,32 @@ class Cohort:
     def _factors(self) -> Host | None:
         if self._transform != "log-cpm":
             return None if self._transform is None else np.ones(len(self.samples))
+        columns, share = self._counted()
         table = self._table
-        if isinstance(table, pd.DataFrame):
-            table = table.infer_objects()
-            numeric = [d for d in set(table.dtypes) if pd.api.types.is_numeric_dtype(d)]
-            table = as_source(table.loc[:, table.dtypes.isin(numeric).to_numpy()])
-        if table.shape[1] < WHOLE * self._layout.n_genes:
+        if len(columns) < table.shape[1]:
+            table = self._take(columns)
+        counts = as_source(table.infer_objects() if isinstance(table, pd.DataFrame) else table)
+        refuse_negative(counts, "log-cpm")
+        return share * per_million(counts)
+
+    def _counted(self) -> tuple[Host, float]:
+        """The columns of a sample's total, and the share of a training total that they hold."""
+        counted, total, p = np.ones(len(self.names), bool), self._total, self._training.n_genes
+        if isinstance(self._table, pd.DataFrame):
+            dtypes = self._table.infer_objects().dtypes
+            numeric = [dtype for dtype in set(dtypes) if pd.api.types.is_numeric_dtype(dtype)]
+            counted = dtypes.isin(numeric).to_numpy()
+        if total is None:
+            share, enough = 1.0, counted.sum() >= p / 2
+        else:
+            wanted = total.genes if self._numbered else as_text(total.genes)
+            counted = counted & self._keys.isin(wanted)
+            share = total.per_million[wanted.isin(self._keys[counted])].sum()
+            share /= total.per_million.sum()
+            enough = share >= LEAST_COUNTS and counted.sum() >= LEAST_GENES * p
+        if not enough:
             raise ValueError(
                 "log-cpm divides by each sample's total, so it needs the whole count matrix, not a "
-                f"subset of genes: X has {table.shape[1]:,}, and the training data had "
-                f"{self._layout.n_genes:,}."
+                f"subset of genes: X has {counted.sum():,}, and the training data had {p:,}."
             )
-        refuse_negative(table, "log-cpm")
-        return per_million(table)
+        return np.flatnonzero(counted), share
