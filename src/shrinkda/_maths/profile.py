@@ -143,14 +143,14 @@ def _portraits(
         variance = within / clip(degrees, 1.0, None)
         floor = FLOOR * (variance + share @ (means - share @ means) ** 2)
         usable = (floor > 0) & (degrees >= SMALLEST_CLASS - 1)
-        deviation = xp.sqrt(xp.where(usable, variance + floor, xp.inf))
-        table[K, piece] = xp.where(usable, deviation, 0.0)
+        floor = xp.where(usable, floor, xp.inf)  # so that the other genes add nothing below
+        table[K, piece] = deviation = xp.sqrt(variance + floor)
 
         # Leaving a sample out stretches its residual, and takes its square from the variance.
         stretch = member.mT @ (counts / (counts - 1))
         squares = residuals * residuals * stretch
         others = clip(within - squares, 0.0, None) / clip(degrees - 1, 1.0, None)
-        squares *= stretch / (others + xp.where(usable, floor, xp.inf))
+        squares *= stretch / (others + floor)
         counted = by_set[piece, :] * xp.astype(usable, place.dtype)[:, None]
         return xp.stack([part @ counted for part in (squares, residuals / deviation, seen)])
 
@@ -158,7 +158,7 @@ def _portraits(
     described = to_numpy(table).astype(float)
     centre = to_numpy(xp.take(data.centre, place.index(genes), axis=0))
     centroids, deviation = described[:K] + centre, described[K]
-    mean, usable = shares @ centroids, in_set.T * deviation > 0
+    mean, usable = shares @ centroids, (in_set.T > 0) & np.isfinite(deviation)
     return [
         Portrait(genes[j], mean[j], deviation[j], centroids[:, j], *_spread(of_set, j.sum()))
         if j.any()

@@ -194,7 +194,8 @@ class Signature:
             genes = genes.recentred(self.rule.centre)
             checks = {key: (r, found.recentred(r.centre)) for key, (r, found) in checks.items()}
         scores, coverage, missing = self._score(genes, self._blank(checks, len(samples)))
-        if coverage.max() < self._least_coverage:
+        # The more values the training samples lacked, the less reason there is to refuse.
+        if coverage.max() < self.training.coverage - ENOUGH:
             raise ValueError(
                 f"No sample has {self._enough} (at most {coverage.max():.0%}): "
                 f"these genes are missing (NaN) or absent: {some(self.genes[missing], 10)}."
