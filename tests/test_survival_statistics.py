@@ -137,7 +137,7 @@ def test_outcomes_come_in_many_forms(y):
         (TIME, "event indicator and a time"),
         ({"time": TIME, "status": [2, 1, 2]}, r"'status' holds \[2, 1\]"),
         ({"t": TIME, "status": ["dead", "alive", "dead"]}, "'status' holds"),
-        ({"time": [1, np.nan, 2], "event": EVENT}, "missing .* sample 1"),
+        ({"time": [1, np.nan, 2], "event": EVENT}, "missing .* row 1"),
         ({"time": [1, 2, -2], "event": EVENT}, "not negative"),
         ({"time": [1, 2, np.inf], "event": EVENT}, "finite"),
         ({"time": ["1y", "2y", "3y"], "event": EVENT}, "must be numbers"),

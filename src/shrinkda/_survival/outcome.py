@@ -1,7 +1,7 @@
 """Follow-up times, as users give them and as the statistics need them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,44 +39,57 @@ def is_outcome(y: Any) -> bool:
 
 def read_outcome(y: Any) -> Outcome:
     """Check a record array or a table of two columns, which may come in either order."""
-    if y is None:
-        raise ValueError("fit requires y to be passed, but the target y is None.")
-    table = pd.DataFrame(y).infer_objects()
-    if table.shape[1] != 2:
-        raise ValueError(f"{EXPECTED}. This y has {table.shape[1]} column(s).")
-    missing = table.isna().any(axis=1)
+    columns = _columns(y)
+    if len(columns) != 2:
+        raise ValueError(f"{EXPECTED}. This y has {len(columns)} column(s).")
+    missing = pd.isna(columns[0].values) | pd.isna(columns[1].values)
     if missing.any():
         raise ValueError(
-            f"The event or the time is missing (NaN) for sample {missing.idxmax()!r}. "
+            f"The event or the time is missing (NaN) in row {missing.argmax()} of y. "
             f"Remove the {missing.sum()} sample(s) without a value."
         )
-    event, time = _event_and_time(table)
-    if not _is_indicator(event):
+    event, time = sorted(columns, key=_likeness_to_an_event, reverse=True)
+    if not event.is_indicator:
         raise ValueError(
             "The event must be True or 1 where it happened, and False or 0 where the time is "
-            f"censored, but column {event.name!r} holds {event.unique()[:5].tolist()}."
+            f"censored, but column {event.name!r} holds {pd.unique(event.values)[:5].tolist()}."
         )
-    if time.dtype.kind not in "iuf":
-        raise ValueError(f"Times must be numbers, but column {time.name!r} holds {time.dtype}.")
-    impossible = ~time.between(0, np.inf, inclusive="left")
+    if time.values.dtype.kind not in "iuf":
+        raise ValueError(
+            f"Times must be numbers, but column {time.name!r} holds {time.values[:3].tolist()}."
+        )
+    impossible = (time.values < 0) | np.isinf(time.values)
     if impossible.any():
         raise ValueError(
-            f"Times must be finite and not negative, but sample {impossible.idxmax()!r} has "
-            f"{time[impossible].iloc[0]}."
+            f"Times must be finite and not negative, but row {impossible.argmax()} of y has "
+            f"{time.values[impossible][0]}."
         )
-    return Outcome(event.to_numpy(bool), time.to_numpy(float))
+    return Outcome(event.values.astype(bool), time.values.astype(float))
 
 
-def _event_and_time(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """The event is the column that looks most like one. In a tie it is the first."""
+class _Column(NamedTuple):
+    name: Any
+    values: NDArray[Any]
 
-    def likeness(column: pd.Series) -> tuple[bool, bool, bool, int]:
-        named_time = str(column.name).lower() == "time"
-        return not named_time, column.dtype.kind == "b", _is_indicator(column), -column.nunique()
-
-    event, time = sorted((column for _, column in table.items()), key=likeness, reverse=True)
-    return event, time
+    @property
+    def is_indicator(self) -> bool:
+        return set(self.values.tolist()) <= {0, 1}
 
 
-def _is_indicator(column: pd.Series) -> bool:
-    return bool(((column == 0) | (column == 1)).all())
+def _columns(y: Any) -> list[_Column]:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
+    if isinstance(y, np.ndarray) and y.dtype.names:
+        return [_Column(name, y[name]) for name in y.dtype.names]
+    table = pd.DataFrame(y).infer_objects()
+    return [_Column(name, column.to_numpy()) for name, column in table.items()]
+
+
+def _likeness_to_an_event(column: _Column) -> tuple[bool, bool, bool, int]:
+    """Signs in order of weight. If they all tie, the event is first, as in scikit-survival."""
+    return (
+        column.values.dtype.kind == "b",
+        str(column.name).lower() != "time",
+        column.is_indicator,
+        -len(set(column.values.tolist())),
+    )
