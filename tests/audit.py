@@ -54,7 +54,7 @@ def as_if_on_a_gpu(free_bytes=80e9):
     with (
         mock.patch.object(Workspace, "__init__", start_on_gpu),
         mock.patch.object(Place, "free_bytes", lambda self: int(free_bytes)),
-        mock.patch("shrinkda._backend.LARGE_TENSOR", math.inf),
+        mock.patch("shrinkda._array.backend.LARGE_TENSOR", math.inf),
     ):
         yield
 

@@ -7,7 +7,7 @@ from cases import MAKERS, assert_same_model, every_estimator, proba, study
 from numpy.testing import assert_allclose
 
 from shrinkda import PAMCV, SCRDACV, SDA, SDACV, evaluate, permutation_fdr
-from shrinkda._backend import namespace, place_of
+from shrinkda._backend import namespace
 from shrinkda._maths.held_out import HeldOut
 
 LARGE_RESULTS = ("coef_", "intercept_", "centroids_", "deviations_", "scores_", "cat_scores_")
@@ -40,23 +40,12 @@ def test_results_stay_with_the_input(backend, make, dtype, shape):
 @every_estimator
 def test_a_large_cpu_tensor_gives_tensors(make, monkeypatch):
     torch = pytest.importorskip("torch")
-    monkeypatch.setattr("shrinkda._backend.LARGE_TENSOR", 1000)
+    monkeypatch.setattr("shrinkda._array.backend.LARGE_TENSOR", 1000)
     host, y = study()
     X = torch.tensor(host, requires_grad=True)
     model = make().fit(X, y)
     assert_results_are_with(model, X)
     assert_same_model(model, X, make().fit(host, y), host)
-
-
-def test_device_cuda_uses_a_gpu_or_says_why_not():
-    X, y = study()
-    try:
-        model = PAMCV(device="cuda").fit(X, y)
-    except RuntimeError as error:
-        assert "needs a CUDA GPU" in str(error)
-    else:
-        assert place_of(model.coef_).gpu
-        assert_same_model(model, X, PAMCV().fit(X, y), X)
 
 
 R_GRID = np.linspace(0, 3, 10)

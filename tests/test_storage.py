@@ -11,7 +11,6 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from shrinkda import LDA, PAM, PAMCV, SCRDA, SCRDACV, SDA, SDACV
-from shrinkda._backend import namespace, place_of
 
 shapes = pytest.mark.parametrize("shape", [(36, 150), (300, 14)], ids=["wide", "tall"])
 
@@ -56,14 +55,12 @@ def test_threads_change_nothing(make):
 
 
 @every_estimator
-def test_host_data_is_streamed_to_the_device(backend, make, monkeypatch, tmp_path):
+def test_host_data_is_streamed_to_the_device(gpu, make, tmp_path):
     X, y = study(p=1500)
     np.save(tmp_path / "X.npy", X)
-    mapped, target = np.load(tmp_path / "X.npy", mmap_mode="r"), place_of(backend(X))
-    monkeypatch.setattr("shrinkda._backend._cuda", lambda number: (target.xp, target.device))
+    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     budget = "8MB" if make().__class__ is SDACV else "1MB"
     model = make(device="cuda", max_memory=budget).fit(mapped, y)
-    assert namespace(model.coef_) is target.xp
     assert_same_model(model, mapped, make().fit(X, y), X)
 
 
@@ -83,7 +80,7 @@ def test_tall_data_forms_nothing_n_by_n(make):
 
 def test_sparse_data_is_never_dense_as_a_whole():
     rng = np.random.default_rng(0)
-    X, y = sp.random_array((8000, 8000), density=0.01, format="csr", rng=rng), np.arange(8000) % 3
+    X, y = sp.random(8000, 8000, 0.01, "csr", random_state=rng), np.arange(8000) % 3
     with threadpool_limits(2):
         assert peak_bytes(lambda: PAMCV().fit(X, y).predict(X)) < 8 * 8000**2 / 4
 

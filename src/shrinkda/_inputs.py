@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import detached, is_device_sparse, is_foreign, namespace
+from shrinkda._array.backend import detached, is_foreign, namespace, refuse_unsupported
 from shrinkda._maths.source import Source
 
 
@@ -18,10 +18,7 @@ def as_source(X: Any) -> Source:
         samples, genes, X = X.index, X.columns, _frame_values(X)
     elif hasattr(X, "columns"):  # another library's table
         genes = pd.Index(X.columns)
-    if is_device_sparse(X):
-        raise TypeError(
-            "Sparse X must be a SciPy matrix. Pass device='cuda' to stream it to a GPU."
-        )
+    refuse_unsupported(X)
     if is_foreign(X):
         X = detached(X)
     elif hasattr(X, "tocsr"):

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from shrinkda._array.shared import cached_property
+from shrinkda._array.threads import blas, borrow_threads, prepare_thread
 from shrinkda._backend import Array, Place
-from shrinkda._maths.threads import BLAS, prepare_thread
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -23,6 +24,7 @@ TEMPORARIES = 8  # block-sized arrays that a kernel may hold at once
 USEFUL_WIDTH = 2048  # genes; narrower tiles spend their time adding up results
 THREAD_WORK = 1 << 18  # elements; below this, handing a piece to a thread costs more than it saves
 SURELY_FREE = 64 << 20  # bytes; a job this small does not ask the system what is free
+LEAST_BUDGET = 4 << 20  # bytes; smaller blocks would make a job crawl without saving it
 
 
 def split(length: int, most: int) -> list[slice]:
@@ -69,9 +71,9 @@ class Workspace:
         self._ways = 2 if self.xp is np else 1
 
     def __enter__(self) -> "Workspace":
-        self._exit.enter_context(self.place.current())
+        self.place = self._exit.enter_context(self.place.current())
         if self.xp is np:  # the other libraries spread each operation over the cores themselves
-            self.threads = self._exit.enter_context(BLAS.lend())
+            self.threads = self._exit.enter_context(borrow_threads())
             self._exit.enter_context(np.errstate())  # restores NumPy's buffer size
             prepare_thread()
             # Each thread holds a few blocks, which together must stay small beside the input.
@@ -84,9 +86,9 @@ class Workspace:
     def __exit__(self, *error: object) -> None:
         self._exit.close()
 
-    @functools.cached_property
+    @cached_property
     def budget(self) -> int:
-        return int(self._max_memory or 0.8 * self.place.free_bytes())
+        return int(self._max_memory or max(0.8 * self.place.free_bytes(), LEAST_BUDGET))
 
     def _at_most(self, n_bytes: int, share: int) -> int:
         """`n_bytes`, or one `share` of the budget if that is less."""
@@ -94,7 +96,7 @@ class Workspace:
             return n_bytes
         return min(n_bytes, self.budget // share)
 
-    @functools.cached_property
+    @cached_property
     def block(self) -> int:
         """Elements in one block: the only thing that depends on the device."""
         size = self.place.itemsize
@@ -186,9 +188,9 @@ class Workspace:
         """Give the cores back to BLAS, for one large operation that cannot be cut."""
         if self.threads == 1:
             return contextlib.nullcontext()
-        return BLAS.controller.limit(limits=self.threads)
+        return blas().limit(limits=self.threads)
 
-    @functools.cached_property
+    @cached_property
     def _pool(self) -> ThreadPoolExecutor:
         pool = ThreadPoolExecutor(self.threads - 1, "shrinkda", prepare_thread)
         # Work can be left over only after an error, and only then is there anything to wait for.

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkda._backend import Array, Host, clip, eigh, namespace, to_numpy
+from shrinkda._backend import Array, Host, clip, eigh, largest_first, namespace, solve, to_numpy
 from shrinkda._maths.blocks import span, split, within
 from shrinkda._maths.folds import Folds, Splits, held_out_folds
 from shrinkda._maths.held_out import HeldOut
@@ -98,7 +98,7 @@ class PanelSearch:
         importance = work.join(lambda at: self._importance(M[..., at], weights), blocks, axis=1)
         # A last column that ranks below every gene stands for "the best left out" if none is.
         importance = xp.concat([importance, place.zeros(folds.count, 1) - 1], axis=1)
-        top = xp.argsort(-importance, axis=1, stable=False)[:, : self.length + 1]
+        top = largest_first(importance, self.length + 1)
         genes = top[:, :-1]
         return Shortlist(
             folds,
@@ -169,7 +169,7 @@ class PanelSearch:
         pairs = self._pairs(listed.folds.sizes[group])[:, None, ...]
         for g in self._sizes[: self._sizes.index(last) + 1]:
             if g < length:  # the shortlist is in order already
-                order = xp.argsort(-importance, axis=2, stable=False)[..., : g + 1]
+                order = largest_first(importance, g + 1)
                 importance = xp.take_along_axis(importance, order, axis=2)
                 members = xp.take_along_axis(members, order[..., :g], axis=2)
             members, kept, cut = members[..., :g], importance[..., :g], importance[..., g : g + 1]
@@ -272,6 +272,6 @@ def _ridge(Z: Array, M: Array, alpha: Array, wide: object) -> Array:
     gram, right = (Z @ Z.mT, M) if g <= r else (Z.mT @ Z, M @ Z)
     gram *= alpha
     gram += (1 - alpha) * xp.eye(min(g, r), dtype=Z.dtype, device=Z.device)
-    solved = xp.linalg.solve(xp.astype(gram, wide, copy=False), xp.astype(right.mT, wide))
+    solved = solve(xp.astype(gram, wide, copy=False), xp.astype(right.mT, wide))
     solved = xp.astype(solved, Z.dtype, copy=False).mT
     return solved if g <= r else (M - (alpha * solved) @ Z.mT) / (1 - alpha)

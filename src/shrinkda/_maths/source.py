@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from shrinkda._array.backend import on_card
 from shrinkda._backend import Array, Host, Place, is_foreign, namespace, place_of
 from shrinkda._maths.blocks import Workspace
 
@@ -19,7 +20,8 @@ def pick(x: Array, index: Index, axis: int = -1) -> Array:
     if isinstance(index, slice) or isinstance(x, np.ndarray):
         return x[(ALL,) * (axis % x.ndim) + (index, ...)]
     place = place_of(x)
-    return place.xp.take(x, place.index(index), axis=axis)
+    with on_card(place.device):
+        return place.xp.take(x, place.index(index), axis=axis)
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,13 @@ class Source:
         return X[:, genes][rows] if 5 * len(rows) > len(X) else X[np.ix_(rows, genes)]
 
     def dense(self, place: Place, rows: Index = ALL, genes: Index = ALL) -> Array:
+        """A block as an array of `place`. It may be a view: never write to it."""
+        whole = rows is ALL and genes is ALL
+        if whole and place.gpu and isinstance(self.values, np.ndarray):
+            # Reading some of the rows or columns copies them, so that too is done in blocks.
+            by_columns = np.isfortran(self.values)
+            read = (lambda at: self.read(ALL, at)) if by_columns else self.read
+            return place.assemble(self.shape, read, place.dtype, by_columns=by_columns)
         block = self.read(rows, genes)
         return place.array(block.toarray() if self.sparse else block)
 

@@ -12,11 +12,15 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 
+from shrinkda._array.backend import off_gpu
 from shrinkda._backend import (
     Array,
     Host,
     Place,
+    detached,
+    is_foreign,
     is_large_cpu_tensor,
+    is_on_gpu,
     namespace,
     place_of,
     to_numpy,
@@ -28,6 +32,7 @@ from shrinkda._maths.profile import Profile, describe
 from shrinkda._maths.rule import LinearRule, scatter_genes, softmax
 from shrinkda._maths.source import Source
 from shrinkda.estimators import parameters
+from shrinkda.estimators.handover import scikit_learn_reads, wants_a_table
 from shrinkda.estimators.labels import Labels, encode_groups, encode_labels, per_sample
 
 if TYPE_CHECKING:
@@ -78,6 +83,8 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         labels, groups = encode_labels(y, source), encode_groups(groups, source)
         labels.warn_if_small()
         place = home = place_of(source.values, self.device)
+        if place.gpu and not is_on_gpu(source.values):  # host data gives results on the host
+            home = place_of(source.values)
         if self.device is None and is_large_cpu_tensor(source.values):
             source = replace(source, values=to_numpy(source.values))
             place = place_of(source.values)
@@ -94,6 +101,10 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         self._gene_names = source.names
         self.classes_, self.n_features_in_ = labels.classes, source.shape[1]
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no GPU array, so it loads on a machine without a card."""
+        return off_gpu(super().__getstate__())
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_rule")
@@ -139,7 +150,8 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         """(K,) or (1,), so that ``X @ coef_.T + intercept_`` is the decision function."""
         rule = self._fitted
         with place_of(rule.coef).current():
-            return self._versus(rule.intercept - rule.coef @ rule.centre)
+            at_centre = namespace(rule.coef).sum(rule.coef * rule.centre, axis=1)
+            return self._versus(rule.intercept - at_centre)
 
     def _versus(self, by_class: Array) -> Array:
         return by_class[1:, ...] - by_class[:1, ...] if len(self.classes_) == 2 else by_class
@@ -178,15 +190,16 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         single = rule.coef.dtype == namespace(rule.coef).float32
         place = place_of(source.values, single=None if single else False)
         with source.workspace(place, parameters.memory(self.max_memory)) as work:
-            return function(rule.scores(source, work))
+            return function(place.array(rule.scores(source, work)))
 
     def decision_function(self, X: Any) -> Array:
         """Discriminant scores (n, K); for two classes (n,), the second's less the first's."""
-        return self._from_scores(X, lambda s: s[:, 1] - s[:, 0] if s.shape[1] == 2 else s)
+        scores = self._from_scores(X, lambda s: s[:, 1] - s[:, 0] if s.shape[1] == 2 else s)
+        return _for_caller(scores, "decision_function")
 
     def predict_proba(self, X: Any) -> Array:
         """Class probabilities (n, K), in the library and on the device of `X`."""
-        return self._from_scores(X, softmax)
+        return _for_caller(self._from_scores(X, softmax), "predict_proba")
 
     def predict(self, X: Any) -> Host:
         """The most probable class of each sample, as a NumPy array."""
@@ -202,9 +215,22 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """The selected genes' columns, unchanged."""
-        source = self._new_samples(X)
-        with place_of(source.values).current():
-            return source.read(genes=self._rule.genes)
+        columns = self._new_samples(X).read(genes=self._rule.genes)
+        return to_numpy(columns) if is_foreign(columns) and wants_a_table(self) else columns
+
+    def inverse_transform(self, X: Any) -> Any:
+        """The selected genes' columns in their old places, with zeros for the other genes."""
+        genes = self._fitted.genes
+        if hasattr(X, "tocsr"):
+            return super().inverse_transform(X)
+        X = detached(X) if is_foreign(X) else np.asarray(X)
+        if X.ndim != 2 or X.shape[1] != len(genes):
+            raise ValueError(
+                f"X has a different shape than during fitting: {tuple(X.shape)}, where "
+                f"{len(genes)} genes were selected."
+            )
+        with place_of(X).current():
+            return namespace(X).astype(scatter_genes(X, genes, self.n_features_in_), X.dtype)
 
     def gene_table(self) -> pd.DataFrame:
         """The selected genes, strongest first, with a score for each class and their rank."""
@@ -234,6 +260,10 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         table = pd.DataFrame(by_class | columns, index=names).iloc[order]
         table.insert(0, "rank", np.arange(1, len(genes) + 1))
         return table
+
+
+def _for_caller(result: Array, method: str) -> Array:
+    return to_numpy(result) if is_on_gpu(result) and scikit_learn_reads(method) else result
 
 
 def _name_mismatch(fitted: pd.Index, given: pd.Index) -> str:
