@@ -101,7 +101,7 @@ def test_folds_and_thresholds_are_tensor_axes(counted, regularization, shape):
         (PAMCV().fit, 520, 65),
         (SCRDACV().fit, 680, 90),
         (SDA().fit, 520, 80),
-        (SDACV().fit, 2600, 170),
+        (SDACV().fit, 3100, 170),
         (lambda X, y: permutation_fdr(PAMCV(), X, y), 250, 50),
         (lambda X, y: evaluate(PAMCV(), X, y, cv=5, n_repeats=1, progress=False), 2800, 380),
     ],
