@@ -110,14 +110,11 @@ def per_sample(given: Any, source: Source, name: str) -> Host:
             f"{name} is missing (NaN) for {source.describe(0, int(np.argmax(missing)))}. "
             f"Remove the {missing.sum()} sample(s) without a value."
         )
-    rows = source.sample_names
-    indexed = isinstance(given, pd.Series) and rows is not None and source.rows is None
+    rows = source.sample_names if source.rows is None else None
+    indexed = isinstance(given, pd.Series | pd.DataFrame) and rows is not None
     if indexed and not given.index.equals(rows) and given.index.isin(rows).all():
-        message = (
+        raise ValueError(
             f"{name} has X's sample IDs in another order. Pass {name}.loc[X.index] to match by ID, "
             f"or {name}.to_numpy() to match by position."
         )
-        if rows.dtype.kind not in "iu":  # whole numbers may be left over from sorting
-            raise ValueError(message)
-        warnings.warn(f"{message} Matching by position.", stacklevel=5)
     return values

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold
 
 from shrinkda._backend import Host, to_numpy
 from shrinkda._inputs import some
@@ -38,11 +37,7 @@ def make_splits(
         n_folds = min(parameters.count("cv", cv, 2), units)
         n_repeats = 1 if n_folds == units else n_repeats  # repeats would all be the same
         check_size(n_folds * n_repeats, n)
-        held = np.vstack([_deal(y, groups, n_folds, rng) for _ in range(n_repeats)])
-        held = np.vstack([np.zeros(n, bool), held[held.any(axis=1)]])
-        sizes = held.sum(axis=1, keepdims=True)
-        test = np.argsort(~held, axis=1, kind="stable")[:, : sizes.max()]
-        return Splits((~held).view(np.uint8), np.where(np.arange(sizes.max()) < sizes, test, -1))
+        return _partitions(_deal(y, groups, n_folds, n_repeats, rng), n_folds)
     if hasattr(cv, "split") and not isinstance(cv, str):
         return _from_pairs(cv.split(np.empty((n, 1)), y, groups), n, groups)
     if isinstance(cv, Iterable) and not isinstance(cv, str):
@@ -50,29 +45,50 @@ def make_splits(
     raise ValueError(f"cv must be a count, a splitter or (train, test) pairs, not {cv!r}.")
 
 
-def _deal(y: Host, groups: Host | None, n_folds: int, rng: np.random.Generator) -> Host:
-    """(F, n) the held-out samples of one partition."""
-    fold = np.empty(len(y), dtype=int)
-    if groups is not None and len(np.unique(groups * (y.max() + 1) + y)) > groups.max() + 1:
-        # Groups mix classes. Shuffling by renumbering keeps the splitter's balancing intact.
-        shuffled = rng.permutation(groups.max() + 1)[groups]
-        if n_folds <= np.bincount(y).max() and n_folds <= groups.max():
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
-                pairs = list(StratifiedGroupKFold(n_folds).split(y, y, shuffled))
-            for number, (_, test) in enumerate(pairs):
-                fold[test] = number
-        else:
-            fold = shuffled % n_folds
-    else:
-        # Deal the samples, or the groups, out like cards, class after class. Classes go in order
-        # of appearance, so that the folds do not depend on how the labels are spelled.
-        unit = np.arange(len(y)) if groups is None else groups
-        label = np.empty(unit.max() + 1, dtype=int)
-        label[unit] = np.unique(y, return_index=True)[1][y]
-        dealt = np.empty_like(label)
-        dealt[np.lexsort((rng.random(len(label)), label))] = np.arange(len(label)) % n_folds
-        fold = dealt[unit]
-    return fold == np.arange(n_folds)[:, None]
+def _deal(
+    y: Host, groups: Host | None, n_folds: int, n_repeats: int, rng: np.random.Generator
+) -> Host:
+    """(R, n) each sample's fold. Samples, or groups, are dealt like cards, kind after kind."""
+    # A class is known by its first sample, so that folds do not depend on the labels' spelling.
+    first = np.full(y.max() + 1, len(y))
+    np.minimum.at(first, y, np.arange(len(y)))
+    kind = first[y] if groups is None else _kinds_of_groups(first[y], groups)
+    keys = np.empty((2, n_repeats, len(kind)))
+    keys[0], keys[1] = rng.random(keys.shape[1:]), kind
+    fold = np.empty(keys.shape[1:], dtype=np.min_scalar_type(n_folds))
+    fold[np.arange(n_repeats)[:, None], np.lexsort(keys)] = np.arange(len(kind)) % n_folds
+    return fold if groups is None else fold[:, groups]
+
+
+def _kinds_of_groups(label: Host, groups: Host) -> Host:
+    """(G,) each group's class. Groups that mix classes go by their rarest, then their commonest.
+
+    The groups that hold a rare class are then dealt in a row, and so to different folds.
+    """
+    n, kind = len(label), np.empty(groups.max() + 1, dtype=int)
+    kind[groups] = label
+    if (kind[groups] == label).all():
+        return kind
+    _, cell, in_cell = np.unique(groups * n + label, return_inverse=True, return_counts=True)
+    rarest, commonest = np.full((2, len(kind)), n * n + n)
+    np.minimum.at(rarest, groups, np.bincount(label)[label] * n + label)
+    np.minimum.at(commonest, groups, (n - in_cell[cell]) * n + label)
+    return np.unique(rarest * n + commonest % n, return_inverse=True)[1]
+
+
+def _partitions(fold: Host, n_folds: int) -> Splits:
+    """The splits that hold out each fold of each of (R, n) partitions in turn."""
+    n = fold.shape[1]
+    train = np.ones((1 + len(fold) * n_folds, n), dtype=bool)
+    np.not_equal(
+        fold[:, None, :],
+        np.arange(n_folds, dtype=fold.dtype)[:, None],
+        out=train[1:].reshape(len(fold), n_folds, n),
+    )
+    sizes = n - train.sum(axis=1, keepdims=True)
+    test = np.full((len(train), sizes.max()), -1)
+    test[np.arange(test.shape[1]) < sizes] = fold.argsort(axis=1, kind="stable").ravel()
+    return Splits(train.view(np.uint8), test)
 
 
 def _from_pairs(pairs: Iterable[Any], n: int, groups: Host | None) -> Splits:
