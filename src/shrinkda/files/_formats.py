@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 from pandas.io.common import get_handle
 
+from shrinkda._names.text import listing, locate
 from shrinkda.files._cells import NUMBER, TEXT, Cells, tidy
-from shrinkda.files._names import listing, locate
 from shrinkda.files._table import FrameTable, Table, TextTable, find_header
 
 

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from shrinkda.files._names import ID_HEADING, among, listing, locate, matches
+from shrinkda._names.headings import ID_HEADING
+from shrinkda._names.text import among, listing, locate, matches
 from shrinkda.files._table import Table
 
 Fields = dict[str, Callable[[], np.ndarray]]

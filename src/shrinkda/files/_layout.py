@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkda.files import _names as names
+from shrinkda._names import headings as names
+from shrinkda._names.text import among, listing, locate, matches
 from shrinkda.files._cells import EMPTY, NUMBER, TEXT
 from shrinkda.files._formats import Source
-from shrinkda.files._names import among, listing, locate, matches
 from shrinkda.files._table import Table
 
 

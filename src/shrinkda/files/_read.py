@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from shrinkda._inputs import as_frame
+from shrinkda._names.headings import DATE
+from shrinkda._names.text import among, listing, matches
 from shrinkda.files import _formats as formats
 from shrinkda.files._labels import Sheet, pick
 from shrinkda.files._layout import Hints, Matrix, to_matrix
-from shrinkda.files._names import DATE, among, listing, matches
 from shrinkda.files._strays import label_codes, record_numbers
 from shrinkda.files._table import FrameTable, as_text
 

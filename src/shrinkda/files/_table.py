@@ -7,8 +7,9 @@ import pandas as pd
 import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 
+from shrinkda._names.headings import ID_HEADING
+from shrinkda._names.text import locate, matches
 from shrinkda.files._cells import EMPTY, MISSING, NUMBER, TEXT, Cells, tidy
-from shrinkda.files._names import ID_HEADING, locate, matches
 from shrinkda.files._numbers import to_floats
 
 

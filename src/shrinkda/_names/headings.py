@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+
+from shrinkda._names.text import matches
 
 _ = r"[ ._-]?"
 _ID = rf"({_}(id|name|symbol|accession|barcode|number|no)s?)?"
@@ -29,11 +29,12 @@ ABOUT_GENES = (
 ABOUT_SAMPLES = (
     rf"{SAMPLE_HEADING}|{_ANY_ID}|(class|label|group)(es|s)?|(sub)?type|cell{_}type|target"
     r"|outcome|status|diagnosis|condition|phenotype|response|treatment|batch|age|sex|gender"
-    r"|stage|grade|eweight"
+    r"|stage|grade|eweight|mrn"
+    rf"|((medical{_})?record|accession|hospital|chart|participant|study|visit|lab|row){_ID}"
 )
 SUMMARY = (
     rf"(grand{_})?totals?:?|sum|mean|average|N_(unmapped|multimapping|noFeature|ambiguous)"
-    r"|__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|X?__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
 )
 
 # Identifiers themselves: of databases, of platforms, and the commonest symbols and gene families.
@@ -49,27 +50,6 @@ SAMPLE = rf"GSM\d+.*|[SED]RR\d+.*|TCGA[-.].+|.+\.(bam|cel)|[ACGT]{{12,}}.*|(s|sa
 DATE = r"\d\d?-(Mar|Sep|Oct|Dec)|(Mar|Sep|Oct|Dec)-\d\d|\d{4}-\d\d-\d\d( 00:00:00)?"
 
 
-def matches(names: Iterable[str], pattern: str) -> np.ndarray:
-    """Which of the names match the pattern."""
-    array = pa.array(names, pa.string())
-    return np.array(pc.match_substring_regex(array, f"^({pattern})$", ignore_case=True))
-
-
-def among(names: Iterable[str], others: Iterable[str]) -> np.ndarray:
-    """Which of the names are among the others."""
-    return np.array(pc.is_in(pa.array(names, pa.string()), pa.array(others, pa.string())))
-
-
-def locate(names: np.ndarray, wanted: str) -> np.ndarray:
-    """Where a name stands: exactly, or else in another letter case."""
-    exact = np.flatnonzero(names == wanted)
-    if len(exact):
-        return exact
-    return np.flatnonzero(pc.equal(pc.utf8_lower(pa.array(names, pa.string())), wanted.lower()))
-
-
-def listing(names: Iterable[object], limit: int = 5) -> str:
-    """The first few names, for a message."""
-    names = list(names)
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(repr(str(name)[:60]) for name in names[:limit]) + more
+def describes_samples(names: Iterable[str]) -> np.ndarray:
+    """Which of the names head something other than a gene, such as `age`, `mrn` or `Total`."""
+    return matches(names, f"{ABOUT_SAMPLES}|{SUMMARY}")
