@@ -17,7 +17,7 @@ lint: .venv/.ready
 	$(DEV)/mypy
 
 # Runs from the source tree with $(PYTHON)'s own packages, and installs nothing. --list fails
-# unless a GPU is usable, so that skipped tests cannot pass for a run.
+# unless a GPU is usable, so that neither skipped tests nor stand-ins can pass for a run.
 gpu: export PYTHONPATH := src:$(PYTHONPATH)
 gpu:
 	backends=$$($(PYTHON) benchmarks/gpu.py --list) && \

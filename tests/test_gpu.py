@@ -14,7 +14,7 @@ from sklearn.feature_selection import RFE
 from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from shrinkda import PAM, PAMCV, SDACV, Signature, datasets, evaluate
+from shrinkda import PAM, PAMCV, SDA, SDACV, Signature, datasets, evaluate, permutation_fdr, plot
 from shrinkda.cli import main
 
 QUICK = {"cv": 3, "n_repeats": 1, "progress": False}
@@ -89,6 +89,27 @@ def test_a_card_that_is_not_the_current_one(gpu, make):
     assert_same_model(model, gpu(host), make(device="cuda:1").fit(gpu(host), y), host)
     assert_allclose(model.signature().predict_proba(X), proba(expected, host), atol=1e-7)
     pd.testing.assert_frame_equal(model.gene_table(), expected.gene_table())
+
+
+def test_plots_and_studies_on_a_card_that_is_not_the_current_one(gpu):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    if gpu.n_cards < 2:
+        pytest.skip("needs two cards")
+
+    def numbers(X):
+        pam, sda = PAMCV(cv=4).fit(X, y), SDA().fit(X, y)
+        return [
+            plot.centroids(pam).patches[0].get_xy(),
+            plot.heatmap(sda, X).images[0].get_array(),
+            plot.hc_curve(sda).lines[0].get_xydata(),
+            evaluate(PAMCV(), X, y, **QUICK).error,
+            permutation_fdr(pam, X, y, n_permutations=5),
+        ]
+
+    X, y = study()
+    for on_card, on_host in zip(numbers(gpu(X, card=1)), numbers(X), strict=True):
+        assert_allclose(on_card, on_host, atol=1e-6)
+    pyplot.close("all")
 
 
 def test_tables_and_inverse_transform(gpu):
