@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -15,8 +13,11 @@ from shrinkda._survival import curves
 from shrinkda._survival.concordance import compare_pairs
 from shrinkda._survival.outcome import Outcome, read_outcome
 
+hypothesis = pytest.importorskip("hypothesis")
+st = hypothesis.strategies
+
 FOLLOWED = ["two_wide", "three_wide"]
-quick = settings(max_examples=40, derandomize=True, deadline=None)
+quick = hypothesis.settings(max_examples=40, derandomize=True, deadline=None)
 
 
 def recorded(name):
@@ -80,7 +81,7 @@ def test_concordance_and_log_rank_are_rs(name):
 
 
 @quick
-@given(st.integers(0, 2**31), st.integers(2, 40), st.integers(1, 30), st.integers(2, 4))
+@hypothesis.given(st.integers(0, 2**31), st.integers(2, 40), st.integers(1, 30), st.integers(2, 4))
 def test_statistics_equal_their_loops(seed, n, n_times, K):
     rng = np.random.default_rng(seed)
     outcome, risk = tied_outcome(rng, n, n_times), rng.integers(5, size=n).astype(float)

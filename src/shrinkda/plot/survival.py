@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import coolwarm
 
 from shrinkda._survival import curves
-from shrinkda.plot._drawing import axes, require
+from shrinkda.plot.drawing import axes, require
 
 MAX_MARKS = 500  # of censored times on one curve; more would hide it
 
