@@ -55,7 +55,7 @@ def tall() -> None:
 def sparse() -> None:
     rng, y = np.random.default_rng(0), np.arange(100_000) % 10
     X = sp.vstack(
-        [sp.random_array((5000, 20_000), density=0.02, format="csr", rng=rng) for _ in range(20)]
+        [sp.csr_array(sp.random(5000, 20_000, 0.02, "csr", random_state=rng)) for _ in range(20)]
     )
     X.data += X.indices % 400 == np.repeat(y, np.diff(X.indptr))
     with allowance(12e9):
