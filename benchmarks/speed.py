@@ -23,7 +23,7 @@ JOBS = {
     "PAMCV": ("pamr", lambda cv: PAMCV(cv=cv)),
     "SCRDACV, R's grid": ("rda", lambda cv: SCRDACV(cv=cv, **R_GRID)),
     "SCRDACV, defaults": (None, lambda cv: SCRDACV(cv=cv)),
-    "SDA": ("sda", lambda cv: SDA()),
+    "SDA": ("sda", lambda cv: SDA(calibrate=False)),
     "SDACV": ("glmnet", lambda cv: SDACV(cv=cv)),
 }
 

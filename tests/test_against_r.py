@@ -103,7 +103,7 @@ def test_sda_selection_and_refit(backend, data, variant, ranking):
     ranked = r.rankings[ranking]
     for rule, refit in ranked.refits.items():
         selection = refit.n_genes if rule == "count" else rule
-        model = shrinkda.SDA(selection=selection, ranking=ranking, **options)
+        model = shrinkda.SDA(selection=selection, calibrate=False, ranking=ranking, **options)
         model.fit(backend(data.X), data.y)
         genes = np.sort(ranked.top[: refit.n_genes])
         assert_array_equal(model.get_support(indices=True), genes, err_msg=rule)
@@ -113,7 +113,7 @@ def test_sda_selection_and_refit(backend, data, variant, ranking):
 @sda_variants
 def test_sda_on_all_genes(backend, data, variant):
     r, options = data.case("sda", variant)
-    model = shrinkda.SDA(selection=None, **options).fit(backend(data.X), data.y)
+    model = shrinkda.SDA(selection=None, calibrate=False, **options).fit(backend(data.X), data.y)
     intensities = [model.lambda_corr_, model.lambda_var_, model.lambda_freq_]
     assert_allclose(intensities, r.all_genes.intensities, rtol=0, atol=1e-10)
     assert model.get_support().all()

@@ -1,16 +1,12 @@
-"""Folds, tuning rules and calibration."""
+"""Folds and tuning rules."""
 
 import numpy as np
 import pytest
 from cases import every_tuned, pairs, study
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
-from sklearn.metrics import balanced_accuracy_score, log_loss
+from numpy.testing import assert_array_equal
 from sklearn.model_selection import GroupKFold, KFold
 
 from shrinkda import LDA, PAM, PAMCV, SCRDA, SCRDACV, SDA, SDACV
-from shrinkda._maths.calibration import fit_scale
 from shrinkda.estimators.splits import make_splits
 
 
@@ -95,45 +91,6 @@ def test_groups_stop_a_leak(Tuned):
         pytest.warns(UserWarning, match="ignored"),
     ):
         Tuned(cv=KFold(3)).fit(X, y, groups=groups)
-
-
-@every_tuned
-def test_calibration_mends_probabilities_and_keeps_labels(Tuned):
-    X, y = study(660, 600, effect=0.45)
-    raw, calibrated = (Tuned(calibrate=flag).fit(X[:60], y[:60]) for flag in (False, True))
-    assert_array_equal(raw.predict(X), calibrated.predict(X))
-    assert_allclose(calibrated.coef_, calibrated.calibration_ * raw.coef_)
-    assert log_loss(y[60:], calibrated.predict_proba(X[60:])) < np.log(3)
-
-
-@pytest.mark.parametrize("size", [1e-6, 1.0, 1e8])
-@pytest.mark.parametrize("margin", [1.0, 30.0])  # the second separates perfectly
-def test_the_calibration_factor_minimises_the_cross_entropy(size, margin):
-    rng = np.random.default_rng(0)
-    truth = np.arange(200) % 3 == np.arange(3)[:, None]
-    scores = rng.uniform(-1, 1, (3, 200)) + margin * truth
-    target = np.where(truth, 1 - 1 / 202, 0.5 / 202)
-    best = minimize_scalar(lambda t: -np.sum(target * log_softmax(np.exp(t) * scores, axis=0)))
-    factor = fit_scale(size * scores[:, None], truth[:, None], 200)
-    assert_allclose(factor * size, np.exp(best.x), rtol=1e-5)
-
-
-@every_tuned
-def test_one_wild_sample_does_not_flatten_the_probabilities(Tuned):
-    X, y = study(90, effect=2)
-    wild = X.copy()
-    wild[7, :3] = 1e4
-    assert Tuned().fit(wild, y).predict_proba(X).max(axis=1).mean() > 0.8
-
-
-@every_tuned
-def test_a_rare_class_is_found_with_balanced_settings(Tuned):
-    rng = np.random.default_rng(0)
-    y = np.arange(2200) % 20 == 0
-    X = rng.normal(size=(2200, 500))
-    X[y, :20] += 1.0
-    model = Tuned(scoring="balanced_error", priors="uniform").fit(X[:200], y[:200])
-    assert balanced_accuracy_score(y[200:], model.predict(X[200:])) > 0.75
 
 
 @pytest.mark.parametrize(

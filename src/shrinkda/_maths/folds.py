@@ -1,11 +1,11 @@
 """Folds as weights on the samples."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from shrinkda._array.shared import cached_property
 from shrinkda._backend import Array, Host, Place
 
 
@@ -75,7 +75,7 @@ class Folds:
         """(F, K) log priors, −∞ for a class that the fold lacks."""
         return self.place.array(np.where(self.sizes > 0, np.log(priors), -np.inf))
 
-    @functools.cached_property
+    @cached_property
     def residual_map(self) -> "ResidualMap":
         wide = self.place.wide
         root = self.place.array(np.sqrt(self.splits.train[:, None, :], dtype=float), wide)

@@ -1,24 +1,47 @@
 """The scores of held-out samples at every cell of a grid, and their losses."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
-from shrinkda._backend import Array, Host, to_numpy
+from shrinkda._backend import Array, Host, place_of, to_numpy
 from shrinkda._maths.blocks import Workspace
-from shrinkda._maths.calibration import fit_scale, log_losses
+from shrinkda._maths.calibration import calibrate, fit_factor, log_losses
 from shrinkda._maths.folds import Splits
+from shrinkda._maths.rule import LinearRule
 from shrinkda._maths.source import pick
 
 
-class HeldOut:
-    """Filled fold by fold. The N predictions are in fold order, and a sample may recur."""
+@dataclass(frozen=True)
+class Calibration:
+    """A calibrated score is factor × evidence + offset; evidence is a score less its log prior."""
 
-    def __init__(self, work: Workspace, y: Host, splits: Splits, n_cells: int) -> None:
-        self.work, K = work, int(y.max()) + 1
+    factor: float
+    offset: Host  # (K,)
+
+    def applied(self, rule: LinearRule, priors: Host) -> LinearRule:
+        """The calibrated form of a rule whose intercept holds the logs of `priors`."""
+        shift = place_of(rule.coef).array(self.offset - self.factor * np.log(priors))
+        intercept = self.factor * rule.intercept + shift
+        return replace(rule, coef=self.factor * rule.coef, intercept=intercept)
+
+
+class HeldOut:
+    """Filled fold by fold. The N predictions are in fold order, and a sample may recur.
+
+    The scores hold the logs of `priors`.
+    """
+
+    def __init__(
+        self, work: Workspace, y: Host, splits: Splits, n_cells: int, priors: Host
+    ) -> None:
+        self.work, self.priors, K = work, priors, len(priors)
         self._valid = splits.test >= 0
         self._starts = np.append(0, np.cumsum(self._valid.sum(axis=1)))
         self.samples = splits.test[self._valid]  # (N,)
         self.truth = y[self.samples]
         self.n_classes, self.n_cells = K, n_cells
+        self.n_distinct = int(np.count_nonzero(np.bincount(self.samples)))
         work.require(
             K * n_cells * len(self.samples) * work.place.itemsize,
             f"The scores of {len(self.samples):,} held-out samples at {n_cells:,} grid cells",
@@ -46,15 +69,39 @@ class HeldOut:
 
         return to_numpy(self.work.join(kernel, self._blocks(self.n_cells), axis=0))
 
-    def calibrated(self, cells: Host) -> tuple[Host, Host]:
-        """Some cells' calibration factors (c,) and their log losses after it (c, N)."""
-        place, n = self.work.place, int(np.count_nonzero(np.bincount(self.samples)))
-        truth = place.array(self.truth == np.arange(self.n_classes)[:, None, None], place.xp.bool)
+    def evidence(self, cells: Host) -> Array:
+        """(K, c, N) some cells' scores, less the log priors."""
+        log_priors = self.work.place.array(np.log(self.priors)[:, None, None])
+        return pick(self.scores, cells, axis=1) - log_priors
 
-        def kernel(at: slice) -> tuple[Host, Host]:
-            scores = pick(self.scores, cells[at], axis=1)
-            scale = fit_scale(scores, truth, n)
-            return to_numpy(scale), to_numpy(log_losses(scores * scale[:, None], truth))
+    def _is_truth(self) -> Array:
+        place = self.work.place
+        return place.array(self.truth == np.arange(self.n_classes)[:, None, None], place.xp.bool)
 
-        scales, losses = zip(*self.work.map(kernel, self._blocks(len(cells))), strict=True)
-        return np.concatenate(scales, dtype=float), np.concatenate(losses, dtype=float)
+    def log_losses(self, cells: Host, estimated: Host) -> Host:
+        """(c, N) some cells' log losses under the `estimated` priors, each at its best scale."""
+        truth, log_priors = self._is_truth(), self.work.place.array(np.log(estimated))
+
+        def kernel(at: slice) -> Array:
+            scores = self.evidence(cells[at]) + log_priors[:, None, None]
+            factor = fit_factor(scores, 1.0, truth, self.n_distinct)
+            return log_losses(scores * factor[:, None], truth)
+
+        return to_numpy(self.work.join(kernel, self._blocks(len(cells)), axis=0)).astype(float)
+
+    def best_calibrated(
+        self, cells: Host, estimated: Host, wanted: Host, *, full_priors: bool = False
+    ) -> tuple[int, Calibration]:
+        """The cell with the least log loss, and its calibration for use under `wanted` priors."""
+        truth, priors = self._is_truth(), self.work.place.array(estimated[:, None, None])
+
+        def kernel(at: slice) -> Array:
+            evidence = self.evidence(cells[at])
+            found = calibrate(evidence, priors, truth, self.n_distinct, full_priors=full_priors)
+            return self.work.xp.stack(found)
+
+        found = to_numpy(self.work.join(kernel, self._blocks(len(cells)), axis=1)).astype(float)
+        best = int(np.argmin(found[2].round(6)))
+        factor, weight = found[:2, best].tolist()
+        offset = weight * np.log(estimated) + np.log(wanted / estimated)
+        return int(cells[best]), Calibration(factor, offset)

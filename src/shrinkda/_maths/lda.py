@@ -22,8 +22,9 @@ def fit_lda(data: Matrix, folds: Folds, priors: Host) -> tuple[LinearRule, Array
     moments = class_moments(data, folds)
     genes = varying_genes(moments)
     correlation = Correlation(data, folds, moments)
-    # In float32 the rounding of the Gram matrix can exceed the tolerance.
-    noise = 4 * place.eps * math.sqrt(data.n) * correlation.values[0, -1]
+    correlation.insist_on_precision(0.0)
+    # On a device without float64, the rounding of the Gram matrix can exceed the tolerance.
+    noise = 4 * xp.finfo(place.wide).eps * math.sqrt(data.n) * correlation.values[0, -1]
     cut = clip(noise, SMALLEST_SINGULAR_VALUE**2, None)
 
     scale = moments.reciprocal(moments.deviation)

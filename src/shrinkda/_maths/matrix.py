@@ -1,13 +1,13 @@
 """Training data as the formulas want it: on the device, complete and roughly centred."""
 
 import copy
-import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
+from shrinkda._array.shared import cached_property
 from shrinkda._backend import Array, Host, Place, clip, namespace, to_numpy
 from shrinkda._maths.blocks import Workspace
 from shrinkda._maths.source import ALL, Index, Source, pick
@@ -96,13 +96,22 @@ class Matrix:
             part._load()
         return part
 
+    def samples(self, rows: Host) -> "Matrix":
+        """Some samples, with the centre and fill of all, copied if they fit in a block."""
+        part = copy.copy(self)
+        part.__dict__.pop("gram", None)
+        part.source, part.n = self.source.subset(rows), len(rows)
+        if part.n * part.p <= self.work.block:
+            part._load()
+        return part
+
     def by_rows(self, genes: slice = ALL) -> "Matrix":
         """Some genes, in a form that is quick to read a few samples at a time."""
         part = copy.copy(self) if genes is ALL else self.select(genes)
         part.source = part.source.stored("csr")
         return part
 
-    @functools.cached_property
+    @cached_property
     def gram(self) -> Array:
         """The (n, n) products of the centred samples, which serve every fold."""
 

@@ -15,6 +15,10 @@ SEPARATED = 100  # total over within-class deviation; beyond it, float32 loses t
 FLAT_FLOOR = 0.01  # the deviation given to a gene that is flat within classes, over its total
 
 
+class NoGeneVariesError(ValueError):
+    """There is nothing to learn from these samples."""
+
+
 @dataclass(frozen=True)
 class Moments:
     mean: Array  # (F, p) overall means, less the matrix's centre
@@ -120,7 +124,7 @@ def varying_genes(moments: Moments) -> Host:
     """The positions of the genes that vary in fold 0, of which there must be one."""
     genes = np.flatnonzero(to_numpy(moments.total[0, :] > 0))
     if not genes.size:
-        raise ValueError("No gene varies: every column of X is constant across the samples.")
+        raise NoGeneVariesError("No gene varies: every column of X is constant across the samples.")
     return genes
 
 

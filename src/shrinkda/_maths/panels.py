@@ -200,7 +200,7 @@ class PanelSearch:
     def held_out(self, thresholds: Host) -> HeldOut:
         data, work, (A, T) = self.data, self.data.work, thresholds.shape
         self._sizes, wanted = self._ladder(thresholds), self.gene_counts(thresholds)[0].tolist()
-        held_out = HeldOut(work, self.y, self.splits, A * T)
+        held_out = HeldOut(work, self.y, self.splits, A * T, self.method.priors)
         each = self.length * (min(data.n, 2 * self.length) + self.splits.test.shape[1])
         work.require(
             4 * each * data.place.itemsize * work.threads,

@@ -35,6 +35,9 @@ class Path(Protocol):
 
 
 class Method(Protocol):
+    @property
+    def priors(self) -> Host: ...
+
     def fold_bytes(self, data: Matrix) -> int: ...
 
     def fit(self, data: Matrix, folds: Folds) -> Any: ...
@@ -65,7 +68,7 @@ class PathSearch:
         return count_above(self.data, self.strength, thresholds)
 
     def held_out(self, thresholds: Host) -> HeldOut:
-        held_out = HeldOut(self.data.work, self.y, self.splits, thresholds.size)
+        held_out = HeldOut(self.data.work, self.y, self.splits, thresholds.size, self.method.priors)
         for batch in self._batches:
             first = batch.start == 0
             folds = held_out_folds(batch)

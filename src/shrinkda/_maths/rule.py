@@ -1,12 +1,12 @@
 """The linear rule in which every method ends, and its probabilities."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from shrinkda._backend import Array, Host, namespace, place_of
 from shrinkda._maths.blocks import Workspace
-from shrinkda._maths.matrix import is_complete
+from shrinkda._maths.matrix import Matrix, is_complete
 from shrinkda._maths.source import Source
 
 
@@ -24,9 +24,6 @@ class LinearRule:
         if self.fill is None:
             object.__setattr__(self, "fill", self.centre)
 
-    def scaled(self, factor: float) -> "LinearRule":
-        return replace(self, coef=self.coef * factor, intercept=self.intercept * factor)
-
     def scores(self, source: Source, work: Workspace) -> Array:
         """(n, K) scores, computed where `work` is."""
         xp, place = work.xp, work.place
@@ -43,6 +40,14 @@ class LinearRule:
 
         blocks = work.slices(source.shape[0], len(self.genes) + 1, least=8, fine=8)
         return work.join(kernel, blocks, axis=0) + place.array(self.intercept)
+
+    def training_scores(self, data: Matrix) -> Array:
+        """(n, K) scores of samples that have been checked and filled in already."""
+
+        def kernel(at: slice) -> Array:
+            return (data.read(genes=self.genes[at]) - self.centre[at]) @ self.coef[:, at].mT
+
+        return data.work.sum(kernel, data.work.slices(len(self.genes), data.n)) + self.intercept
 
 
 def softmax(scores: Array, axis: int = -1) -> Array:

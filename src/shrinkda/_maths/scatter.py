@@ -18,6 +18,7 @@ from shrinkda._maths.moments import Moments
 from shrinkda._maths.source import Index, pick
 from shrinkda._maths.threshold import product
 
+WORST_CONDITION = 1e4  # the largest over the smallest eigenvalue that float32 may invert
 LARGE_DECOMPOSITION = 800  # rows; from here one decomposition can keep several cores busy
 
 
@@ -203,6 +204,18 @@ class Correlation:
         self._side = smaller_side(data, folds, moments, scale / math.sqrt(folds.degrees[0]))
         self._spectrum = self._side.spectrum()
         self.values = self._spectrum.values  # (1, r)
+        self._rank = min(int(folds.degrees[0]), data.p)  # at most
+
+    def insist_on_precision(self, intensity: float) -> None:
+        """Start over in float64 if float32 cannot invert R, shrunk towards I by `intensity`.
+
+        Its rounding error in every eigenvalue is a share of the largest, so it cannot tell a small
+        one from zero, and the inverse gives the small ones the most weight.
+        """
+        shrunken = intensity + (1 - intensity) * self.values[0, :]
+        self._side.data.insist_on_float64(
+            lambda: shrunken[-1] > WORST_CONDITION * shrunken[-self._rank]
+        )
 
     def apply(self, function: Callable[[Array], Array], Y: Array) -> Array:
         """(K, p) f(R) Y, for a function of the eigenvalues with f(1) = 1."""

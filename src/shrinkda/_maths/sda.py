@@ -63,6 +63,8 @@ class ShrinkageFit:
             fourth = sum_squares(place.array(lengths, place.wide)) / n
             fourth -= xp.sum(place.array(kurtosis, place.wide))
             correlation = float(correlation_intensity(fourth, off_diagonal, n))
+        if self._correlation is not None and correlation is not None:
+            self._correlation.insist_on_precision(correlation)
         self.intensities = Intensities(correlation, variance, float(frequency))
 
         contrasts = moments.contrasts[0, ...]
@@ -75,7 +77,8 @@ class ShrinkageFit:
         if self._correlation is None or intensity is None or intensity == 1:
             return self._contrasts
         largest = self._correlation.values[0, -1]
-        cut = 0.0 if intensity else max(self.data.n, 16) * self.data.place.eps * largest
+        rounding = max(self.data.n, 16) * xp.finfo(self.data.place.wide).eps * largest
+        cut = 0.0 if intensity else rounding
 
         def function(values: Array) -> Array:
             shrunken = intensity + (1 - intensity) * values

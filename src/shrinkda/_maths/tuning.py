@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkda._backend import Host
-from shrinkda._maths.held_out import HeldOut
+from shrinkda._maths.held_out import Calibration, HeldOut
 
 RULES = ("min-min", "one-se", "priced")
 PRICE = 0.01  # what doubling the genes must gain in score, under the rule "priced"
@@ -21,12 +21,13 @@ class Choice:
     standard_error: Host  # of `score`
     best: Host  # the cells that the rule could not tell apart
     cell: int  # the one among them with the least calibrated log loss
-    scale: float  # its calibration factor
+    calibration: Calibration  # of that cell
 
 
 def choose(
     held_out: HeldOut,
     n_genes: Host,
+    estimated_priors: Host,
     *,
     rule: str,
     scoring: str,
@@ -39,7 +40,7 @@ def choose(
     balanced = 1 / np.bincount(truth)[truth]
     weights, losses = balanced if scoring == "balanced_error" else np.ones(len(truth)), mistakes
     if scoring == "log_loss":
-        scales, losses = held_out.calibrated(np.arange(len(n_genes)))
+        losses = held_out.log_losses(np.arange(len(n_genes)), estimated_priors)
 
     def summarise(cells: slice) -> Host:
         rate = mistakes[cells] @ balanced / balanced.sum()
@@ -56,19 +57,20 @@ def choose(
     near &= n_genes == n_genes[near].min()
     best = np.flatnonzero(near & (score <= score[near].min() + tolerance))
 
-    if scoring == "log_loss":
-        scales, losses = scales[best], losses[best]
-    else:
-        scales, losses = held_out.calibrated(best)
-    winner = int(np.argmin(np.round(losses.mean(axis=1), 6)))
+    # Equal priors with the balanced error tune the boundaries of the evidence alone: leave them so.
+    priors = held_out.priors
+    tuned_evidence = scoring == "balanced_error" and np.ptp(priors) == 0
+    cell, calibration = held_out.best_calibrated(
+        best, estimated_priors, priors, full_priors=bool(tuned_evidence)
+    )
     return Choice(
         errors=mistakes.sum(axis=1),
         balanced_error=balanced_error,
         score=score,
         standard_error=standard_error,
         best=best,
-        cell=int(best[winner]),
-        scale=float(scales[winner]),
+        cell=cell,
+        calibration=calibration,
     )
 
 

@@ -141,7 +141,8 @@ class PAMCV(_Centroids, TunedClassifier):
     max_genes : int, optional
         Cells with more genes cannot win.
     calibrate : bool, default=True
-        Multiply the scores by a factor fitted to the held-out scores. Labels do not change.
+        Scale the genes' evidence by a factor fitted to the held-out scores, so that probabilities
+        are right. Where the evidence is weak, the priors then decide more labels.
     random_state : int, Generator or None, default=0
         Seeds the folds.
     priors, offset_quantile, thresholding, sign, device, max_memory
@@ -157,7 +158,7 @@ class PAMCV(_Centroids, TunedClassifier):
     cv_results_ : dict of arrays
         A value for each cell, ready for a DataFrame. `best_index_` is the chosen one.
     calibration_ : float
-        The factor on the scores.
+        The factor on the evidence.
     centroids_, deviations_, classes_, priors_, coef_, intercept_
 
     Examples
@@ -206,5 +207,5 @@ class PAMCV(_Centroids, TunedClassifier):
         method, given = self._method(labels), parameters.grid("thresholds", self.thresholds)
         search = PathSearch(method, data, labels.codes, self._splits(labels, groups))
         thresholds = threshold_grid(search, given, self.max_genes)
-        fit = self._tune(search, None, thresholds, labels, method.priors)
+        fit = self._tune(search, None, thresholds, labels, labels.shares)
         return self._with_centroids(fit, search)

@@ -113,14 +113,16 @@ class SDACV(TunedClassifier):
 
     def _learn(self, data: Matrix, labels: Labels, groups: Host | None) -> Fit:
         splits, sizes = self._splits(labels, groups), self._given_sizes()
-        method = self._method(data, labels)
+        estimated = shrink_frequencies(labels.sizes, given_intensities(self).frequency)[0]
+        priors = estimated if self.priors is None else labels.priors(self.priors)
+        method = self._method(data, labels, priors)
         largest = 0 if sizes is None else int(sizes.max())
         search = PanelSearch(method, data, labels.codes, splits, largest)
         if sizes is None:
             least = min(SMALLEST, search.length, self.max_genes or SMALLEST)
             sizes = np.unique(np.rint(np.geomspace(least, search.length, N_SIZES)))[::-1]
         thresholds = np.tile(sizes.astype(int), (len(method.alphas), 1))
-        return self._tune(search, method.alphas, thresholds, labels, method.priors)
+        return self._tune(search, method.alphas, thresholds, labels, estimated)
 
     def _given_sizes(self) -> Host | None:
         if self.n_genes is None:
@@ -131,7 +133,7 @@ class SDACV(TunedClassifier):
             raise ValueError(f"n_genes must be whole numbers of at least 1, not {self.n_genes!r}.")
         return sizes
 
-    def _method(self, data: Matrix, labels: Labels) -> Elimination:
+    def _method(self, data: Matrix, labels: Labels, priors: Host) -> Elimination:
         given, ranking = (
             given_intensities(self),
             parameters.one_of("ranking", self.ranking, RANKINGS),
@@ -139,9 +141,6 @@ class SDACV(TunedClassifier):
         if given.correlation == 0:
             raise ValueError("lambda_corr must be above 0: a panel can outnumber the samples.")
         alphas = np.array(ALPHAS if given.correlation is None else [1 - given.correlation])
-        priors = labels.priors(self.priors)
-        if self.priors is None:
-            priors = shrink_frequencies(labels.sizes, given.frequency)[0]
         variance = given.variance
         if variance is None:
             diagonal = ShrinkageFit(data, whole(data, labels), Intensities(correlation=1.0))

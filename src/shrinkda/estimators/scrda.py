@@ -152,4 +152,4 @@ class SCRDACV(TunedClassifier):
         method = _method(self, labels, alphas)
         search = PathSearch(method, data, labels.codes, self._splits(labels, groups))
         thresholds = threshold_grid(search, given, self.max_genes)
-        return self._tune(search, alphas, thresholds, labels, method.priors)
+        return self._tune(search, alphas, thresholds, labels, labels.shares)

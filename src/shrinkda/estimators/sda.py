@@ -13,8 +13,9 @@ from shrinkda._maths.rule import scatter_genes
 from shrinkda._maths.sda import Intensities, ShrinkageFit, gene_scores
 from shrinkda._maths.source import pick
 from shrinkda.estimators import parameters
-from shrinkda.estimators.base import Fit, LinearClassifier, whole
+from shrinkda.estimators.base import Fit, whole
 from shrinkda.estimators.labels import Labels
+from shrinkda.estimators.refitted import RefittedClassifier
 
 RANKINGS = ("entropy", "avg", "max")
 
@@ -30,11 +31,11 @@ def given_intensities(model: Any) -> Intensities:
     )
 
 
-class SDA(LinearClassifier):
+class SDA(RefittedClassifier):
     """Discriminant analysis with analytic shrinkage of correlations, variances and frequencies.
 
     Genes are ranked by correlation-adjusted t (CAT) scores, and the classifier is then refitted on
-    the top ones alone. Nothing needs cross-validation.
+    the top ones alone. Nothing is tuned.
 
     Parameters
     ----------
@@ -48,6 +49,12 @@ class SDA(LinearClassifier):
         How the classes' squared scores are combined: weighted by 1 − π, averaged, or the largest.
     lambda_corr, lambda_var, lambda_freq : float in [0, 1], optional
         Shrinkage intensities. By default they are estimated.
+    calibrate : bool, default=True
+        Refit in five folds, choosing genes afresh in each, and scale the evidence so that the
+        held-out probabilities are right. False gives R's, which are far too confident, in a sixth
+        of the time.
+    random_state : int, Generator or None, default=0
+        Seeds those folds.
     device, max_memory
         As in `PAM`.
 
@@ -59,6 +66,8 @@ class SDA(LinearClassifier):
         NaN if there is no null.
     lambda_corr_, lambda_var_, lambda_freq_ : float
         The final classifier's intensities.
+    calibration_ : float
+        The factor on the evidence.
     classes_, priors_, coef_, intercept_
 
     References
@@ -86,6 +95,8 @@ class SDA(LinearClassifier):
         lambda_corr: float | None = None,
         lambda_var: float | None = None,
         lambda_freq: float | None = None,
+        calibrate: bool = True,
+        random_state: Any = 0,
         device: str | None = None,
         max_memory: float | str | None = None,
     ) -> None:
@@ -95,10 +106,12 @@ class SDA(LinearClassifier):
         self.lambda_corr = lambda_corr
         self.lambda_var = lambda_var
         self.lambda_freq = lambda_freq
+        self.calibrate = calibrate
+        self.random_state = random_state
         self.device = device
         self.max_memory = max_memory
 
-    def _learn(self, data: Matrix, labels: Labels, groups: Host | None) -> Fit:
+    def _estimate(self, data: Matrix, labels: Labels) -> Fit:
         given, folds = given_intensities(self), whole(data, labels)
         ranking = parameters.one_of("ranking", self.ranking, RANKINGS)
         if isinstance(self.selection, str):

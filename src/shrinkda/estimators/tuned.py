@@ -7,7 +7,7 @@ import pandas as pd
 
 from shrinkda._backend import Array, Host, to_numpy
 from shrinkda._maths.folds import Splits
-from shrinkda._maths.held_out import HeldOut
+from shrinkda._maths.held_out import Calibration, HeldOut
 from shrinkda._maths.rule import LinearRule, softmax
 from shrinkda._maths.tuning import RULES, choose, eligible_cells
 from shrinkda.estimators import parameters
@@ -62,9 +62,12 @@ class TunedClassifier(LinearClassifier):
         return splits
 
     def _tune(
-        self, search: Search, alphas: Host | None, thresholds: Host, labels: Labels, priors: Host
+        self, search: Search, alphas: Host | None, thresholds: Host, labels: Labels, estimated: Host
     ) -> Fit:
-        """Choose among (A, T) `thresholds`. A method without `alphas` reports tables of (T,)."""
+        """Choose among (A, T) `thresholds`. A method without `alphas` reports tables of (T,).
+
+        `estimated` are the priors that the samples give, whatever the user asked for.
+        """
         T = thresholds.shape[1]
         shape = (T,) if alphas is None else thresholds.shape
         parameters.grid_size(thresholds.size)
@@ -74,6 +77,7 @@ class TunedClassifier(LinearClassifier):
         choice = choose(
             held_out,
             n_genes,
+            estimated,
             rule=self.rule,
             scoring=self.scoring,
             max_genes=self.max_genes,
@@ -82,7 +86,9 @@ class TunedClassifier(LinearClassifier):
         pairs = list(zip(cell_alphas.tolist(), thresholds.ravel().tolist(), strict=True))
         alpha, threshold = pairs[choice.cell]
         rule, statistics = search.rule(choice.cell // T, threshold)
-        scale = choice.scale if self.calibrate else 1.0
+        priors = held_out.priors
+        calibration = choice.calibration if self.calibrate else Calibration(1.0, np.log(priors))
+        evidence = to_numpy(held_out.evidence(np.array([choice.cell])))[:, 0, :].T
         attributes = {
             "alpha_": alpha,
             "threshold_": threshold,
@@ -91,7 +97,7 @@ class TunedClassifier(LinearClassifier):
             "n_genes_path_": n_genes.reshape(shape),
             "best_index_": choice.cell,
             "best_pairs_": [pairs[cell] for cell in choice.best],
-            "calibration_": scale,
+            "calibration_": calibration.factor,
             "priors_": priors,
             "cv_results_": {
                 "alpha": cell_alphas,
@@ -105,15 +111,12 @@ class TunedClassifier(LinearClassifier):
                 "best": np.bincount(choice.best, minlength=len(pairs)) > 0,
             },
             "_frequency": search.frequency(choice.cell // T, threshold, rule.genes),
-            "_held_out": (
-                held_out.samples,
-                to_numpy(held_out.scores[:, choice.cell, :]).T * scale,
-            ),
+            "_held_out": (held_out.samples, calibration.factor * evidence + calibration.offset),
             "_codes": labels.codes,
         }
         if alphas is not None:
             attributes["alphas_"] = alphas
-        return Fit(rule.scaled(scale), statistics, attributes)
+        return Fit(calibration.applied(rule, priors), statistics, attributes)
 
     def cv_probabilities(self) -> pd.DataFrame:
         """Held-out probabilities at the chosen cell, averaged over repeats.
