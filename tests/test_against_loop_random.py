@@ -81,7 +81,8 @@ def test_scrda(problem, kind, budget, regularization):
 def test_sda_and_lda(problem, diagonal, intensity, budget):
     X, y = problem
     options = {"diagonal": diagonal, "lambda_corr": intensity, "lambda_var": intensity}
-    model, rule = SDA(max_memory=budget, **options).fit(X, y), naive.sda(X, y, **options)
+    model = SDA(max_memory=budget, calibrate=False, **options).fit(X, y)
+    rule = naive.sda(X, y, **options)
     assert_allclose(model.scores_, rule.gene_scores, atol=1e-8)
     assert_allclose(model.predict_proba(X), rule.proba(X), atol=1e-8)
     model = LDA(max_memory=budget).fit(X, y)

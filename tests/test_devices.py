@@ -98,10 +98,10 @@ def test_folds_and_thresholds_are_tensor_axes(counted, regularization, shape):
 @pytest.mark.parametrize(
     ("job", "operations", "syncs"),
     [
-        (PAMCV().fit, 520, 65),
+        (PAMCV().fit, 540, 65),
         (SCRDACV().fit, 680, 90),
-        (SDA().fit, 520, 80),
-        (SDACV().fit, 3100, 170),
+        (SDA(calibrate=False).fit, 520, 80),
+        (SDACV().fit, 3350, 170),
         (lambda X, y: permutation_fdr(PAMCV(), X, y), 250, 50),
         (lambda X, y: evaluate(PAMCV(), X, y, cv=5, n_repeats=1, progress=False), 2800, 380),
     ],
@@ -115,7 +115,8 @@ def test_a_gpus_costs_are_pinned(counted, job, operations, syncs):
 
 @pytest.mark.parametrize(("name", "passes"), [("PAMCV", 30), ("SCRDACV", 70), ("SDA", 50)])
 def test_x_stays_on_the_device_and_is_read_few_times(counted, name, passes):
-    audit, size = counted(MAKERS[name]().fit, 300, 10_000), 4 * 300 * 10_000
+    model = SDA(calibrate=False) if name == "SDA" else MAKERS[name]()
+    audit, size = counted(model.fit, 300, 10_000), 4 * 300 * 10_000
     assert audit.counts["uploads bytes"] + audit.counts["downloads bytes"] < size / 20
     assert audit.counts["bytes"] < passes * size
     assert not any(shape.count(10_000) > 1 for shape in audit.shapes)

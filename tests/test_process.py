@@ -11,7 +11,7 @@ from cases import study
 from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from shrinkda import LDA, PAMCV
+from shrinkda import LDA, PAMCV, SCRDACV, SDA
 
 MB = 10**6
 NO_LIMIT_V1 = 9223372036854771712
@@ -113,3 +113,27 @@ def test_a_child_forked_during_a_fit_has_its_threads():
             forked.set()
             fit.join()
         assert blas_threads() == before
+
+
+@forks
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_at_any_moment_can_fit():
+    X, y = study(40, 3000)
+    done = threading.Event()
+
+    def fit():
+        SCRDACV(2, 2, cv=2, regularization="covariance").fit(X, y)
+        SDA().fit(X, y)
+
+    def keep_fitting():
+        while not done.is_set():
+            fit()
+
+    fit()
+    busy = threading.Thread(target=keep_fitting)
+    busy.start()
+    try:
+        assert all(exit_code_of_a_fork(fit) == 0 for _ in range(15))
+    finally:
+        done.set()
+        busy.join()
