@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.stats import norm
 
 from shrinkda import PAMCV, SDA, evaluate
-from shrinkda.studies.evaluation import error_interval
+from shrinkda.studies.outcomes import error_interval
 
 GENES, INFORMATIVE = 200, 10
 WITHIN_PATIENT = 0.8  # the correlation between one patient's samples

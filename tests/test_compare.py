@@ -39,6 +39,8 @@ def test_equals_a_plain_loop(data, preset):
     scrda = SCRDACV(thresholds=np.linspace(0, 3, 10), **COVARIANCE) if preset else SCRDACV()
     selectors = [PAMCV(), SDA(diagonal=True), SDA(), scrda]
     classifiers = [LDA(), PAMCV(), SDA(diagonal=True, selection=None), SDA(selection=None), scrda]
+    for model in classifiers if preset else []:
+        model.set_params(calibrate=False)
     errors, n_genes, ties_differ = np.zeros((4, 5)), np.zeros(4), False
     for train, test in FOLDS.split(X, y):
         for row, selector in enumerate(selectors):
@@ -91,6 +93,10 @@ def test_a_selector_that_keeps_nothing_leaves_the_commonest_class(data):
     with pytest.warns(UserWarning, match="removes every gene"):
         result = compare(data[0], data[1] == 0, selectors=[PAM(99)], cv=FOLDS)
     np.testing.assert_allclose(result.error, 1 / 3)
+    _, guessing, neglect = repr(result).splitlines()[:3]
+    assert "no better than always guessing the largest class, False" in guessing
+    assert "nearly never calls class True" in neglect
+    assert compare(*data, selectors="PAM", classifiers="PAM", cv=FOLDS).notes == ()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Studies on a real two-worker Dask cluster on loopback, and when they are interrupted."""
+"""Studies on a real two-worker Dask cluster on loopback."""
 
 import os
 import signal
@@ -14,7 +14,6 @@ import psutil
 import pytest
 
 from shrinkda import PAMCV, compare, evaluate
-from shrinkda.studies import workers
 
 
 @pytest.fixture(scope="module")
@@ -65,8 +64,8 @@ def processes(folder, event):
 
 
 def jobs_held(client):
-    held = client.run(lambda: list(workers.SHARED))
-    return [name for names in [*held.values(), workers.SHARED] for name in names]
+    held = client.run(lambda dask_worker: list(dask_worker.plugins))
+    return [name for names in held.values() for name in names if "shrinkda" in name]
 
 
 def assert_serial(result, data):
@@ -126,34 +125,3 @@ def test_a_fold_that_dask_gives_up_on_is_an_error(client, data, tmp_path, monkey
     monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
     with joblib.parallel_config(backend="dask"), pytest.raises(Exception, match="workers died"):
         evaluate(spy(tmp_path, action=killer()), *data)
-
-
-INTERRUPTED = """
-import multiprocessing, os, signal, sys
-from pathlib import Path
-import numpy as np
-from shrinkda import evaluate
-from test_dask import processes, spy
-
-folder, parent = Path(sys.argv[1]), os.getpid()
-model = spy(folder, action=lambda: os.kill(parent, signal.SIGINT), after=10)
-X, y = np.random.default_rng(0).normal(size=(40, 50)), np.arange(40) % 2
-signal.signal(signal.SIGINT, signal.default_int_handler)
-try:
-    evaluate(model, X, y, n_permutations=1000, n_jobs=2, progress=False)
-except KeyboardInterrupt:
-    print("stopped with", len(multiprocessing.active_children()), "workers")
-"""
-
-
-@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
-def test_ctrl_c_leaves_no_workers(tmp_path):
-    done = subprocess.run(
-        [sys.executable, "-c", INTERRUPTED, tmp_path],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert (done.stdout, done.stderr) == ("stopped with 0 workers\n", "")
-    assert not any(map(psutil.pid_exists, processes(tmp_path, "fit")))

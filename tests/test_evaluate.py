@@ -29,7 +29,6 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from shrinkda import LDA, PAM, PAMCV, SCRDACV, SDA, evaluate
 from shrinkda.estimators.labels import SmallClassWarning
 from shrinkda.studies import workers
-from shrinkda.studies.resampling import permuted
 
 FOLDS = StratifiedKFold(4, shuffle=True, random_state=1)
 
@@ -113,25 +112,11 @@ def test_permutation_p_value(data):
     assert evaluate(PAM(), X.iloc[:, 6:], y, n_permutations=19, **options).p_value > 0.1
 
 
-def test_permutations_respect_groups():
-    rng, groups = np.random.default_rng(0), np.tile(np.arange(12), 3)
-    whole = groups % 2
-    shuffled = permuted(whole, groups, rng)
-    assert (shuffled != whole).any()
-    assert shuffled.sum() == whole.sum()
-    np.testing.assert_array_equal(shuffled, shuffled[groups])
-    paired = (np.arange(36) < 18).astype(int)
-    shuffled = permuted(paired, groups, rng)
-    assert (shuffled != paired).any()
-    np.testing.assert_array_equal(np.bincount(groups, shuffled), np.bincount(groups, paired))
-
-
 class Watched(PAMCV):
     """Gene 0 holds the group, so that a fit can check what it was given."""
 
     def fit(self, X, y, groups=None):
-        values = X.read() if hasattr(X, "read") else X
-        np.testing.assert_array_equal(groups, values[:, 0])
+        np.testing.assert_array_equal(groups, X[:, 0])
         return super().fit(X, y, groups)
 
 
@@ -244,6 +229,110 @@ def test_any_n_jobs_gives_the_same_result_without_a_seed(data, estimator):
     assert (one.error, one.p_value) == (two.error, two.p_value)
     pd.testing.assert_frame_equal(one.probabilities, two.probabilities, atol=1e-12)
     assert repr(estimator) == before
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_a_warning_class_with_two_arguments(data, n_jobs):
+    with pytest.warns(Drift, match="gene 3 drifts by 7") as heard:
+        evaluate(Complaining(), *data, cv=3, n_repeats=1, n_jobs=n_jobs)
+    assert len(heard) == 1
+
+
+class Drift(UserWarning):
+    def __init__(self, gene, amount):
+        self.gene, self.amount = gene, amount
+
+    def __str__(self):
+        return f"gene {self.gene} drifts by {self.amount}"
+
+
+class Complaining(GaussianNB):
+    def fit(self, X, y):
+        warnings.warn(Drift(3, 7), stacklevel=1)
+        return super().fit(X, y)
+
+
+class Squashed(PAM):
+    """Needs a table, and says "unsure" for the first ten samples."""
+
+    def fit(self, X, y):
+        return super().fit(X.clip(-1, 1), y)
+
+    def predict(self, X):
+        unsure = X.index.isin([f"s{i}" for i in range(10)])
+        return np.where(unsure, "unsure", super().predict(X.clip(-1, 1)))
+
+
+def test_a_subclass_gets_the_users_table_and_is_scored_as_it_predicts(data):
+    X, y = data
+    calls, result = cross_val_predict(Squashed(), X, y, cv=FOLDS), evaluate(Squashed(), X, y, cv=FOLDS)
+    assert result.error == pytest.approx(np.mean(calls != y))
+    np.testing.assert_allclose(result.class_errors, (calls != y).groupby(y).mean())
+    np.testing.assert_allclose(result.confusion, confusion_matrix(y, calls, labels=list("abc")))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        PAMCV(),
+        Squashed(),
+        make_pipeline(StandardScaler(), PAM()),
+        GridSearchCV(PAM(), {"threshold": [0, 1]}, cv=2),
+        LogisticRegression(),
+        ExtraTreesClassifier(30, min_samples_leaf=1),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_a_fitted_model_is_refused_on_other_data_only(data, estimator):
+    X, y = data
+    model, other = clone(estimator).fit(X, y), X + np.random.default_rng(1).normal(size=X.shape)
+    options = {"cv": 2, "n_repeats": 1}
+    assert evaluate(model, X, y, **options).error == evaluate(estimator, X, y, **options).error
+    for cohort in ((other, y), (other[:40], y[:40]), (other.iloc[:, :9], y)):
+        with pytest.raises(ValueError, match=r"signature\(\).validate"):
+            evaluate(model, *cohort, **options)
+
+
+def test_a_model_knows_its_data_in_another_order_or_type(data):
+    X, y = data
+    model = PAM().fit(X, y)
+    assert evaluate(model, X.to_numpy("f4")[::-1], y.to_numpy()[::-1], cv=FOLDS).error < 0.4
+
+
+@pytest.mark.parametrize("estimator", [PAMCV(), GridSearchCV(GaussianNB(), {}, cv=3)], ids=repr)
+@pytest.mark.parametrize("n_groups", [2, 3])
+def test_two_or_three_groups_are_enough(data, estimator, n_groups):
+    result = evaluate(estimator, *data, groups=np.arange(48) % n_groups)
+    assert (result.n_folds, result.n_repeats) == (n_groups, 1)
+    assert result.error < 0.5
+
+
+@pytest.mark.parametrize("name", ["y", "groups"])
+def test_whole_number_ids_in_another_order_are_refused(data, name):
+    X = data[0].set_axis(range(100, 148))
+    given = {"y": data[1].set_axis(X.index), "groups": pd.Series(np.arange(48) // 2, X.index)}
+    with pytest.raises(ValueError, match=rf"{name}.loc\[X.index\]"):
+        evaluate(PAM(), X, **given | {name: given[name][::-1]})
+
+
+def test_a_useless_result_says_so_first(data):
+    X, y = data
+    assert evaluate(PAM(1), X, y, cv=FOLDS).notes == ()
+    rng, y = np.random.default_rng(0), np.arange(60) % 2
+    said = [
+        "no better than always guessing" in repr(result).splitlines()[1]
+        for result in (evaluate(PAM(), rng.normal(size=(60, 50)), y, cv=FOLDS) for _ in range(20))
+    ]
+    assert sum(said) >= 18
+
+
+def test_a_class_that_is_never_called_is_named(data):
+    X, y = data
+    result = evaluate(PAM(1, priors=[0.5, 0.5, 1e-30]), X, y, cv=FOLDS)
+    [note] = result.notes
+    assert "nearly never calls class 'c'" in note
+    assert 'priors="uniform"' in note
+    assert note == repr(result).splitlines()[1]
 
 
 def test_display_keeps_labels_as_text(data):

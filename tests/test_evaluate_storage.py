@@ -1,15 +1,20 @@
 """Studies leave X where it is: on its device, sparse, or in its file."""
 
 import pickle
+import threading
 import tracemalloc
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from shrinkda import PAM, PAMCV, SCRDACV, SDA, _backend, compare, evaluate
+from shrinkda import LDA, PAM, PAMCV, SCRDACV, SDA, _backend, compare, evaluate
 from shrinkda.studies import data as study_data
 
 SHORT = {"cv": 3, "n_repeats": 1}
@@ -44,19 +49,15 @@ def test_compare_on_backends(data, backend):
 
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
-def test_host_data_goes_to_the_gpu_once(data, monkeypatch, n_jobs):
-    """PyTorch's CPU stands in for the GPU."""
-    torch = pytest.importorskip("torch")
-    probe, (X, y), uploads, array = torch.empty(0), data, [], _backend.Place.array
+def test_host_data_goes_to_the_gpu_once(data, gpu, monkeypatch, n_jobs):
+    (X, y), uploads, assemble = data, [], _backend.Place.assemble
 
-    def counted(place, values, dtype=None):
-        if isinstance(values, np.ndarray) and values.ndim == 2 and values.shape[1] == X.shape[1]:
-            uploads.append(values.shape)
-        return array(place, values, dtype)
+    def counted(place, shape, *args, **options):
+        uploads.append(shape)
+        return assemble(place, shape, *args, **options)
 
     expected = evaluate(PAM(1), X, y, **SHORT)
-    monkeypatch.setattr(_backend, "_cuda", lambda _: (_backend.namespace(probe), probe.device))
-    monkeypatch.setattr(_backend.Place, "array", counted)
+    monkeypatch.setattr(_backend.Place, "assemble", counted)
     assert_same(evaluate(PAM(1, device="cuda"), X, y, n_jobs=n_jobs, **SHORT), expected)
     assert uploads == [X.shape]
     compare(X, y, selectors="PAM", classifiers="LDA", device="cuda", n_jobs=n_jobs, **SHORT)
@@ -64,6 +65,46 @@ def test_host_data_goes_to_the_gpu_once(data, monkeypatch, n_jobs):
     uploads.clear()
     assert_same(evaluate(PAM(1, device="cuda", max_memory=20_000), X, y, **SHORT), expected)
     assert X.shape not in uploads
+
+
+class OnTheCard(PAM):
+    """Computes with its own X, as a subclass may, and notes the threads that it runs in."""
+
+    threads: ClassVar = set()
+
+    def fit(self, X, y):
+        assert not isinstance(X, np.ndarray)
+        self.threads.add(threading.current_thread())
+        return super().fit(X + 0, y)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        PAMCV(8),
+        RidgeClassifier(),
+        make_pipeline(StandardScaler(), PAM(1)),
+        make_pipeline(SDA(selection=5), LogisticRegression()),
+        make_pipeline(SDA(selection=5), LDA()),
+        GridSearchCV(PAM(), {"threshold": [0, 1]}, cv=2),
+    ],
+)
+def test_any_classifier_on_any_card(data, gpu, estimator):
+    X, y = data
+    on_card = gpu(X, card=gpu.n_cards - 1)
+    result, expected = (evaluate(estimator, each, y, **SHORT) for each in (on_card, X))
+    pd.testing.assert_frame_equal(result.confusion, expected.confusion)
+    pd.testing.assert_series_equal(result.selection_frequency, expected.selection_frequency)
+    options = {"selectors": [SDA(selection=9)], "classifiers": ["LDA", estimator], **SHORT}
+    result, expected = (compare(each, y, **options) for each in (on_card, X))
+    pd.testing.assert_frame_equal(result.error, expected.error)
+
+
+def test_folds_on_one_card_use_no_threads(data, gpu):
+    X, y = data
+    result = evaluate(OnTheCard(), gpu(X, card=gpu.n_cards - 1), y, n_jobs=4, **SHORT)
+    assert_same(result, evaluate(PAM(), X, y, **SHORT))
+    assert OnTheCard.threads == {threading.current_thread()}
 
 
 @pytest.mark.parametrize("estimator", [PAMCV(8), SCRDACV(2, 4, cv=3), SDA(selection=5)], ids=repr)
@@ -88,7 +129,7 @@ def test_compare_keeps_sparse_data_sparse(data):
 
 @pytest.mark.parametrize("kind", ["sparse", "memmap"])
 def test_large_input_is_never_dense_in_memory(kind, tmp_path):
-    X = sparse.random_array((1000, 2000), density=0.01, format="csr", rng=0)
+    X = sparse.random(1000, 2000, 0.01, "csr", random_state=0)
     if kind == "memmap":
         np.save(tmp_path / "X.npy", X.toarray())
         X = np.load(tmp_path / "X.npy", mmap_mode="r")

@@ -153,9 +153,12 @@ class _Points:
 
     def nearest(self, leaf: Host) -> Host:
         """(m, NEIGHBOURS) each sample's squared distances to its nearest in the leaf, in order."""
-        squares = self.distances(leaf, leaf)
-        squares.sort(axis=1)
-        return squares[:, 1 : NEIGHBOURS + 1]
+        near = np.empty((len(leaf), min(NEIGHBOURS, len(leaf) - 1)), dtype=np.float32)
+        for start in range(0, len(leaf), LEAF):
+            squares = self.distances(leaf[start : start + LEAF], leaf)
+            squares.sort(axis=1)
+            near[start : start + LEAF] = squares[:, 1 : NEIGHBOURS + 1]
+        return near
 
     def within(self, leaf: Host, radii: Host) -> Host:
         """(2, pairs) the samples of a leaf, with those inside their radius."""

@@ -5,11 +5,12 @@ import math
 import numpy as np
 from scipy import sparse
 
-from shrinkda._backend import Host, place_of, to_numpy
+from shrinkda._backend import Host, to_numpy
 from shrinkda._maths.source import ALL, Source
 
 FINGERPRINT_GENES = 32
-BLOCK = 1 << 22  # values that are read at once, when genes are summed
+# Genes to be summed are read in blocks of this many values, or else in this many blocks.
+BLOCK, MOST_BLOCKS = 1 << 16, 32
 
 
 def sketch(source: Source, width: int) -> Host:
@@ -33,7 +34,7 @@ def sketch(source: Source, width: int) -> Host:
     if source.sparse:
         adder = sparse.kron(sparse.eye_array(width), np.ones((depth, 1)), format="csr")
         return (source.read(genes=genes) @ adder).toarray()
-    step = max(1, BLOCK // (width * depth))
+    step = max(1, BLOCK // (width * depth), n // MOST_BLOCKS)
     blocks = (_read(source, genes, slice(i, min(i + step, n))) for i in range(0, n, step))
     return np.vstack([block.reshape(-1, width, depth).sum(axis=2, dtype=float) for block in blocks])
 
@@ -63,9 +64,5 @@ def _spaced(source: Source, count: int) -> slice:
 
 
 def _read(source: Source, genes: slice, rows: slice = ALL) -> Host:
-    if source.sparse:
-        return source.read(rows, genes).toarray()
-    if isinstance(source.values, np.ndarray):
-        return np.ascontiguousarray(source.read(rows, genes))
-    with place_of(source.values).current():
-        return to_numpy(source.read(rows, genes))
+    block = source.read(rows, genes)
+    return block.toarray() if source.sparse else np.ascontiguousarray(to_numpy(block))

@@ -11,6 +11,7 @@ from shrinkda._inputs import some
 from shrinkda._maths.folds import Splits
 from shrinkda.estimators import parameters
 from shrinkda.estimators.labels import Labels, SmallClassWarning
+from shrinkda.estimators.replicates import merge_groups
 
 MAX_WEIGHTS = 10**8  # folds × samples
 
@@ -22,15 +23,22 @@ def random_generator(random_state: Any) -> np.random.Generator:
 
 
 def make_splits(
-    cv: Any, y: Host, groups: Host | None, n_repeats: int, rng: np.random.Generator
+    cv: Any,
+    y: Host,
+    groups: Host | None,
+    n_repeats: int,
+    rng: np.random.Generator,
+    replicates: Host | None = None,
 ) -> Splits:
     """The folds that `cv` describes, after fold 0, the fit on all samples.
 
     A count gives stratified, shuffled folds, drawn afresh `n_repeats` times, and no more folds than
-    there are samples or groups. A splitter or a list of pairs is used as it is.
+    there are samples or groups. A list of pairs is used as it is, and so is a splitter, except that
+    each set of `replicates` goes wherever the splitter puts one of its samples.
     """
     n = len(y)
     if parameters.is_count(cv):
+        groups = merge_groups(groups, replicates)
         units = n if groups is None else int(groups.max()) + 1
         if units < 2:
             raise ValueError("groups has a single group, and cross-validation needs two.")
@@ -38,11 +46,39 @@ def make_splits(
         n_repeats = 1 if n_folds == units else n_repeats  # repeats would all be the same
         check_size(n_folds * n_repeats, n)
         return _partitions(_deal(y, groups, n_folds, n_repeats, rng), n_folds)
-    if hasattr(cv, "split") and not isinstance(cv, str):
-        return _from_pairs(cv.split(np.empty((n, 1)), y, groups), n, groups)
+    if is_splitter(cv):
+        splits = _from_pairs(cv.split(np.empty((n, 1)), y, groups), n, groups)
+        if replicates is None or (merged := merge_groups(groups, replicates)) is None:
+            return splits
+        leader, order = np.empty(merged.max() + 1, dtype=int), rng.permutation(n)
+        leader[merged[order]] = order
+        return following(splits, leader[merged])
     if isinstance(cv, Iterable) and not isinstance(cv, str):
         return _from_pairs(cv, n, groups)
     raise ValueError(f"cv must be a count, a splitter or (train, test) pairs, not {cv!r}.")
+
+
+def is_splitter(cv: Any) -> bool:
+    return hasattr(cv, "split") and not isinstance(cv, str)
+
+
+def following(splits: Splits, leader: Host) -> Splits:
+    """The splits in which each sample goes where its `leader` went, without those left empty."""
+    held = np.zeros(splits.train.shape, dtype=bool)
+    held[np.nonzero(splits.test >= 0)[0], splits.test[splits.test >= 0]] = True
+    train, held = splits.train[:, leader], held[:, leader]
+    kept: Any = train.any(axis=1) & held.any(axis=1)
+    if not kept.any():
+        raise ValueError("No split of cv can keep the replicates together. Pass a count as cv.")
+    kept[0] = True
+    return Splits(train[kept], _padded(np.nonzero(held[kept])[1], held[kept].sum(axis=1)))
+
+
+def _padded(positions: Host, sizes: Host) -> Host:
+    """(F, m) a row for each of the runs of `positions` that have these sizes, filled up with −1."""
+    rows = np.full((len(sizes), sizes.max()), -1)
+    rows[np.arange(rows.shape[1]) < sizes[:, None]] = positions
+    return rows
 
 
 def _deal(
@@ -85,9 +121,7 @@ def _partitions(fold: Host, n_folds: int) -> Splits:
         np.arange(n_folds, dtype=fold.dtype)[:, None],
         out=train[1:].reshape(len(fold), n_folds, n),
     )
-    sizes = n - train.sum(axis=1, keepdims=True)
-    test = np.full((len(train), sizes.max()), -1)
-    test[np.arange(test.shape[1]) < sizes] = fold.argsort(axis=1, kind="stable").ravel()
+    test = _padded(fold.argsort(axis=1, kind="stable").ravel(), n - train.sum(axis=1))
     return Splits(train.view(np.uint8), test)
 
 
@@ -110,12 +144,9 @@ def _from_pairs(pairs: Iterable[Any], n: int, groups: Host | None) -> Splits:
                     "or a group-aware splitter such as StratifiedGroupKFold."
                 )
     weights = np.array([np.bincount(train, minlength=n) for train in trains], dtype=np.uint32)
-    sizes = np.array([len(test) for test in tests])
-    valid = np.arange(sizes.max()) < sizes[:, None]
-    padded = np.full(valid.shape, -1)
-    padded[valid] = used[-sizes.sum() :]
-    if (leaks := valid & (weights[np.arange(len(sizes))[:, None], padded] > 0)).any():
-        number = leaks.any(axis=1).argmax() - 1
+    padded = _padded(np.concatenate(tests), np.array([len(test) for test in tests]))
+    if (leaks := (padded >= 0) & (np.take_along_axis(weights, padded, axis=1) > 0)).any():
+        number = int(leaks.any(axis=1).argmax()) - 1
         raise ValueError(f"Split {number} of cv tests on samples that it also trains on.")
     return Splits(weights, padded)
 

@@ -1,14 +1,23 @@
-"""What a study needs beyond joblib's Dask backend. Imported only when that is in use."""
+"""Run a job on the client of joblib's Dask backend. Imported only when that is in use.
 
+The tasks go straight to the client. joblib would send the data with them, and would wait forever
+for a task that Dask has given up on.
+"""
+
+import collections
 import contextlib
+import itertools
+import threading
+import time
 import uuid
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from distributed import WorkerPlugin
+from distributed import WorkerPlugin, get_worker
 
-from shrinkda.studies.workers import SHARED, Job
+from shrinkda.studies.listener import Heard, overheard
+
+BATCH_SECONDS = 0.2  # quicker tasks are sent several at a time
 
 
 class SharedJob(WorkerPlugin):
@@ -17,33 +26,51 @@ class SharedJob(WorkerPlugin):
     Scattered data would be lost with the workers that hold it.
     """
 
-    def __init__(self, job: Job) -> None:
-        self.name, self.job = f"shrinkda-{uuid.uuid4().hex}", job
+    def __init__(self, job: Callable[[Any], Any], one_at_a_time: bool) -> None:
+        self.name = f"shrinkda-{uuid.uuid4().hex}"
+        self.job, self.one_at_a_time = job, one_at_a_time
 
     def setup(self, worker: Any) -> None:
-        SHARED[self.name] = self.job
-
-    def teardown(self, worker: Any) -> None:
-        SHARED.pop(self.name, None)
+        self.turn = threading.Lock() if self.one_at_a_time else contextlib.nullcontext()
 
 
-@contextlib.contextmanager
-def on_every_worker(backend: Any, job: Job) -> Iterator[str]:
-    """Keep `job` in every worker's `SHARED`, under the name that this yields."""
-    plugin = SharedJob(job)
-    backend.client.register_plugin(plugin)
-    plugin.setup(None)  # joblib stays in this process if the cluster has a single thread
-
-    def submit(batch: Any, callback: Callable[[Any], Any]) -> Future[Any]:
-        """joblib alone waits forever if Dask gives up on a batch that keeps killing workers."""
-        future = type(backend).submit(backend, batch, callback)
-        future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
-        return future
-
-    backend.submit = submit
+def results(
+    backend: Any, job: Callable[[Any], Any], tasks: Iterable[Any], *, one_at_a_time: bool
+) -> Iterator[tuple[Any, Heard]]:
+    """Each task's result and warnings, in order. `one_at_a_time` applies to a worker's threads."""
+    client, plugin, tasks = backend.client, SharedJob(job, one_at_a_time), iter(tasks)
+    sent: collections.deque[Any] = collections.deque()
+    size = 1
+    client.register_plugin(plugin)
     try:
-        yield plugin.name
+        with backend.retrieval_context():
+            while True:
+                # The number of threads is asked for again, because a cluster may grow.
+                for _ in range(4 * max(1, backend.effective_n_jobs(-1)) - len(sent)):
+                    if batch := list(itertools.islice(tasks, size)):
+                        options = backend.submit_kwargs | {"pure": False}
+                        sent.append(client.submit(_run, plugin.name, _Batch(batch), **options))
+                if not sent:
+                    return
+                for _ in range(max(1, len(sent) // 4)):
+                    done, seconds = sent[0].result()
+                    sent.popleft()
+                    size = max(1, min(2 * size, int(len(done) * BATCH_SECONDS / (seconds + 1e-3))))
+                    yield from done
     finally:
-        vars(backend).pop("submit", None)
-        plugin.teardown(None)
-        backend.client.unregister_worker_plugin(plugin.name)
+        client.cancel(list(sent))
+        client.unregister_worker_plugin(plugin.name)
+
+
+class _Batch:
+    """Tasks that Dask passes on as they are. It would search a plain list for work of its own."""
+
+    def __init__(self, tasks: list[Any]) -> None:
+        self.tasks = tasks
+
+
+def _run(name: str, batch: _Batch) -> tuple[list[tuple[Any, Heard]], float]:
+    plugin = get_worker().plugins[name]
+    with plugin.turn:
+        start = time.perf_counter()
+        return [overheard(plugin.job, task) for task in batch.tasks], time.perf_counter() - start

@@ -1,6 +1,5 @@
 """Gene selectors × classifiers, on the same outer folds."""
 
-import contextlib
 import html
 from collections import Counter
 from collections.abc import Mapping
@@ -15,7 +14,9 @@ from shrinkda.estimators.lda import LDA
 from shrinkda.estimators.pam import PAMCV
 from shrinkda.estimators.scrda import SCRDACV
 from shrinkda.estimators.sda import SDA
-from shrinkda.studies.resampling import Study
+from shrinkda.studies import notes
+from shrinkda.studies.outcomes import Outcome, Verdicts
+from shrinkda.studies.study import Study
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,17 +29,23 @@ class Comparison:
         Error rates, with a row for each selector and a column for each classifier.
     n_genes : Series
         The mean number of genes that each selector kept.
-    n_samples, n_folds : int
-        Samples, and outer folds over all repeats.
+    n_samples, n_folds, n_repeats : int
+        Samples, outer folds over all repeats, and the most that any sample was held out.
+    groups, notes
+        As in `Evaluation`. The notes speak of the pair with the least error.
     """
 
     error: pd.DataFrame
     n_genes: pd.Series
     n_samples: int
     n_folds: int
+    n_repeats: int
+    groups: pd.Series | None
+    notes: tuple[str, ...]
 
-    def _title(self) -> str:
-        return f"Held-out error on {self.n_samples:,} samples, {self.n_folds:,} outer folds"
+    def _lines(self) -> list[str]:
+        title = f"Held-out error on {self.n_samples:,} samples, {self.n_folds:,} outer folds"
+        return [title, *self.notes]
 
     def _table(self) -> pd.DataFrame:
         genes = self.n_genes.map("{:,.0f}".format).rename("(genes)")
@@ -46,10 +53,11 @@ class Comparison:
         return table.rename_axis(index="selector", columns="classifier")
 
     def __repr__(self) -> str:
-        return f"{self._title()}\n\n{self._table().to_string()}"
+        return "\n".join([*self._lines(), "", self._table().to_string()])
 
     def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self._title())}</p>{self._table().to_html(border=0)}"
+        lines = "<br>".join(map(html.escape, self._lines()))
+        return f"<p>{lines}</p>{self._table().to_html(border=0)}"
 
 
 def compare(
@@ -105,21 +113,24 @@ def compare(
     >>> compare(X, y, selectors=["PAM", "SLDA"], cv=5, n_repeats=1).error.shape
     (2, 5)
     """
-    scrda = SCRDACV()
-    if preset is not None:
-        parameters.one_of("preset", preset, ["huang2009"])
-        scrda = SCRDACV(thresholds=np.linspace(0, 3, 10), regularization="covariance")
-    rows = _named(
-        "selectors",
-        selectors,
-        {"PAM": PAMCV(), "SDDA": SDA(diagonal=True), "SLDA": SDA(), "SCRDA": scrda},
-    )
-    sdda, slda = SDA(diagonal=True, selection=None), SDA(selection=None)
-    columns = _named(
-        "classifiers",
-        classifiers,
-        {"LDA": LDA(), "PAM": PAMCV(), "SDDA": sdda, "SLDA": slda, "SCRDA": scrda},
-    )
+    paper = preset is not None and parameters.one_of("preset", preset, ["huang2009"])
+    grid = {"thresholds": np.linspace(0, 3, 10), "regularization": "covariance"} if paper else {}
+    # Calibration changes no gene, and the paper's classifiers have none.
+    known_selectors = {
+        "PAM": PAMCV(),
+        "SDDA": SDA(diagonal=True, calibrate=False),
+        "SLDA": SDA(calibrate=False),
+        "SCRDA": SCRDACV().set_params(**grid),
+    }
+    known_classifiers = {
+        "LDA": LDA(),
+        "PAM": PAMCV(calibrate=not paper),
+        "SDDA": SDA(diagonal=True, selection=None, calibrate=not paper),
+        "SLDA": SDA(selection=None, calibrate=not paper),
+        "SCRDA": SCRDACV(calibrate=not paper).set_params(**grid),
+    }
+    rows = _named("selectors", selectors, known_selectors)
+    columns = _named("classifiers", classifiers, known_classifiers)
     study = Study(
         X,
         y,
@@ -131,19 +142,30 @@ def compare(
         random_state=random_state,
         device=device,
     )
-    errors, n_genes, tested = np.zeros((len(rows), len(columns))), np.zeros(len(rows)), 0
-    run = study.run(n_jobs=n_jobs, progress=progress, average_ties=preset is not None)
-    with contextlib.closing(run):
-        for outcome in run:
-            errors += [[calls.errors for calls in row] for row in outcome.calls]
-            n_genes += outcome.n_genes
-            tested += len(outcome.test)
+    design, n_genes = study.design, np.zeros(len(rows))
+    cells = {(i, j): Verdicts(design) for i, j in np.ndindex(len(rows), len(columns))}
+
+    def add(outcome: Outcome) -> None:
+        n_genes[:] += outcome.n_genes
+        for (i, j), verdicts in cells.items():
+            verdicts.add(outcome.test, outcome.calls[i][j])
+
+    study.run(add, n_jobs=n_jobs, progress=progress, average_ties=preset is not None)
+    errors = np.reshape([verdicts.error() for verdicts in cells.values()], (len(rows), -1))
+    i, j = min(cells, key=lambda cell: errors[cell])
+    best = f"The best pair ({list(rows)[i]} genes, {list(columns)[j]} classifier)"
     index = pd.Index(list(rows), name="selector")
     return Comparison(
-        error=pd.DataFrame(errors / tested, index, pd.Index(list(columns), name="classifier")),
-        n_genes=pd.Series(n_genes / study.n_folds, index, name="n_genes"),
+        error=pd.DataFrame(errors, index, pd.Index(list(columns), name="classifier")),
+        n_genes=pd.Series(n_genes / design.n_folds, index, name="n_genes"),
         n_samples=study.source.shape[0],
-        n_folds=study.n_folds,
+        n_folds=design.n_folds,
+        n_repeats=design.n_repeats,
+        groups=study.groups(),
+        notes=(
+            *notes.on_calls(cells[i, j], best, n_tried=len(cells)),
+            *notes.on_replicates(design, study.source.sample_names),
+        ),
     )
 
 

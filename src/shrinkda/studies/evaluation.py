@@ -1,19 +1,17 @@
 """An honest estimate of a classifier's error on new samples."""
 
-import contextlib
 import html
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
 
-from shrinkda._backend import Host
 from shrinkda.estimators import parameters
-from shrinkda.studies.resampling import Study
-
-INFLATION = 2  # of the binomial variance, because the folds share their training samples
+from shrinkda.studies import notes
+from shrinkda.studies.fitted import refuse_other_data
+from shrinkda.studies.outcomes import Tally
+from shrinkda.studies.study import Study
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,8 +40,13 @@ class Evaluation:
         The mean number of genes in a fold's model.
     p_value : float or None
         From label permutations, if they were asked for.
-    n_folds : int
-        Outer folds, over all repeats.
+    n_folds, n_repeats : int
+        Outer folds over all repeats, and the most that any sample was held out.
+    groups : Series or None
+        A number for each set of samples that was kept in one fold: groups, joined by replicates.
+    notes : tuple of str
+        What to know before quoting the error: that it is no better than guessing, that a class is
+        nearly never called, or that X holds replicates. They are printed with the result.
     """
 
     error: float
@@ -57,12 +60,16 @@ class Evaluation:
     n_genes: float
     p_value: float | None
     n_folds: int
+    n_repeats: int
+    groups: pd.Series | None
+    notes: tuple[str, ...]
 
     def _lines(self) -> list[str]:
         low, high = self.interval
         return [
             f"Error {self.error:.1%} (95% interval {low:.1%} to {high:.1%}), "
             f"balanced error {self.balanced_error:.1%}",
+            *self.notes,
             f"{len(self.labels):,} samples, {self.n_folds:,} outer folds, "
             f"{self.n_genes:,.0f} of {len(self.selection_frequency):,} genes on average",
             *([] if self.p_value is None else [f"Permutation p-value {self.p_value:.3g}"]),
@@ -100,6 +107,7 @@ def evaluate(
     ----------
     estimator : classifier
         One of ours, or any scikit-learn classifier, pipeline or search. It is not changed.
+        It is fitted afresh in each fold, so a model that was fitted on other data is refused.
     X : array, DataFrame, sparse matrix or memory map of shape (n, p)
     y : array of shape (n,)
     cv : int, splitter or iterable of (train, test), default=10
@@ -108,9 +116,10 @@ def evaluate(
         How often to draw the folds, when `cv` is a count.
     groups : array of shape (n,), optional
         Samples with the same value, such as a patient's, stay together in outer and inner folds.
+        So do copies and near-copies of a sample, which are found without being named.
     n_permutations : int, default=0
-        Repeat everything on so many shuffles of the labels, for a p-value. Labels are shuffled
-        between whole groups if each group has one class, and otherwise within groups.
+        Repeat everything on so many shuffles of the labels, for a p-value. The shuffles keep
+        the design: groups of one class stay so, pairs stay pairs, and folds stay stratified.
     n_jobs : int, optional
         Folds to run at once, as in joblib. The result does not depend on it.
     random_state : int, Generator or None, default=0
@@ -134,56 +143,39 @@ def evaluate(
     study = Study(
         X, y, groups, [None], [estimator], cv=cv, n_repeats=n_repeats, random_state=random_state
     )
-    (n, p), truth, K = study.source.shape, study.labels.codes, len(study.labels.classes)
-    errors, tested = np.zeros((2, n_permutations + 1))
-    counts, sums, times, used = np.zeros((K, K)), np.zeros((n, K)), np.zeros(n), np.zeros(p)
-    has_probabilities = True
-    run = study.run(n_jobs=n_jobs, progress=progress, detailed=True, n_permutations=n_permutations)
-    with contextlib.closing(run):
-        for permutation, test, _, [[calls]] in run:
-            errors[permutation] += calls.errors
-            tested[permutation] += len(test)
-            if not permutation:
-                np.add.at(counts, (truth[test], calls.codes), 1)
-                np.add.at(times, test, 1)
-                used[calls.genes] += 1
-                if calls.probabilities is None:
-                    has_probabilities = False
-                else:
-                    np.add.at(sums, test, calls.probabilities)
+    refuse_other_data(estimator, study)
+    design, (n, p) = study.design, study.source.shape
+    tally = Tally(design, p, n_permutations)
+    study.run(
+        tally.add, n_jobs=n_jobs, progress=progress, detailed=True, n_permutations=n_permutations
+    )
 
-    rates, seen = errors / tested, times > 0
-    classes, samples = pd.Index(study.labels.classes), study.source.sample_names
+    classes, samples = pd.Index(design.labels.classes), study.source.sample_names
     samples = pd.RangeIndex(n) if samples is None else samples
-    confusion = pd.DataFrame(
-        counts * seen.sum() / times.sum(), classes.rename("true"), classes.rename("predicted")
-    )
-    class_errors = (1 - np.diag(counts) / pd.Series(counts.sum(axis=1), classes)).rename("error")
-    probabilities = pd.DataFrame(sums / np.where(seen, times, np.nan)[:, None], samples, classes)
+    verdicts, p_value = tally.verdicts, tally.p_value() if n_permutations else None
+    probabilities = tally.probabilities()
     return Evaluation(
-        error=float(rates[0]),
-        interval=error_interval(rates[0], independent_units(times, study.groups) / INFLATION),
-        balanced_error=float(class_errors.mean()),
-        class_errors=class_errors,
-        confusion=confusion,
-        probabilities=probabilities if has_probabilities else None,
-        labels=pd.Series(classes[truth], samples, name=getattr(y, "name", None)),
-        selection_frequency=pd.Series(used / study.n_folds, study.source.names, name="frequency"),
-        n_genes=float(used.sum() / study.n_folds),
-        p_value=float(np.mean(rates <= rates[0])) if n_permutations else None,
-        n_folds=study.n_folds,
+        error=verdicts.error(),
+        interval=verdicts.interval(),
+        balanced_error=float(np.nanmean(verdicts.class_errors())),
+        class_errors=pd.Series(verdicts.class_errors(), classes, name="error"),
+        confusion=pd.DataFrame(
+            verdicts.confusion(), classes.rename("true"), classes.rename("predicted")
+        ),
+        probabilities=(
+            None if probabilities is None else pd.DataFrame(probabilities, samples, classes)
+        ),
+        labels=pd.Series(classes[design.labels.codes], samples, name=getattr(y, "name", None)),
+        selection_frequency=pd.Series(
+            tally.uses / design.n_folds, study.source.names, name="frequency"
+        ),
+        n_genes=float(tally.uses.sum() / design.n_folds),
+        p_value=p_value,
+        n_folds=design.n_folds,
+        n_repeats=design.n_repeats,
+        groups=study.groups(),
+        notes=(
+            *notes.on_calls(verdicts, "The classifier", p_value),
+            *notes.on_replicates(design, samples),
+        ),
     )
-
-
-def independent_units(times: Host, groups: Host | None) -> float:
-    """Kish's effective number of samples or groups, given how often each sample was held out."""
-    weights = times if groups is None else np.bincount(groups, times)
-    return float(weights.sum() ** 2 / (weights @ weights))
-
-
-def error_interval(error: float, n: float) -> tuple[float, float]:
-    """The 95% Clopper–Pearson interval for a rate measured on `n` independent trials."""
-    wrong, right = error * n, (1 - error) * n
-    low = betaincinv(wrong, right + 1, 0.025) if wrong else 0.0
-    high = betaincinv(wrong + 1, right, 0.975) if right else 1.0
-    return float(low), float(high)

@@ -1,8 +1,9 @@
 """Make any scikit-learn estimator fit for use inside outer folds, and read off its genes."""
 
+import contextlib
 import copy
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,11 @@ from shrinkda._backend import Host, to_numpy
 from shrinkda.estimators import parameters
 from shrinkda.estimators.base import LinearClassifier
 from shrinkda.estimators.labels import Labels
+
+
+def is_ours(model: Any) -> bool:
+    """Whether this is one of our estimators as we wrote it. A subclass may do anything."""
+    return isinstance(model, LinearClassifier) and type(model).__module__.startswith("shrinkda.")
 
 
 def parts(value: Any) -> Iterator[Any]:
@@ -37,10 +43,25 @@ def seeded(splitter: Any, seed: int) -> Any:
     return splitter
 
 
+class Grouping(NamedTuple):
+    """What inner folds must keep whole."""
+
+    groups: Host | None  # (n,) the user's groups, joined by the replicates
+    replicates: Host | None  # (n,)
+    given: bool  # whether the user gave groups
+
+    def within(self, rows: Host) -> Host:
+        """The groups of a fold's training samples. One group alone has to be split for tuning."""
+        for units in (self.groups, self.replicates):
+            if units is not None and np.ptp(units[rows]):
+                return units[rows]
+        return np.arange(len(rows))
+
+
 class Nested:
     """An estimator whose randomness is seeded and whose inner folds keep groups whole."""
 
-    def __init__(self, estimator: Any, seed: int, *, grouped: bool, device: str | None) -> None:
+    def __init__(self, estimator: Any, seed: int, grouping: Grouping, device: str | None) -> None:
         for part in parts(estimator):
             cv = getattr(part, "cv", None)
             if isinstance(cv, Iterable) and not isinstance(cv, str):
@@ -55,38 +76,65 @@ class Nested:
                 part.set_params(random_state=seed)
             if "cv" in given:
                 part.set_params(cv=seeded(given["cv"], seed))
-            if isinstance(part, LinearClassifier) and part.device is None:
-                part.device = device
-        if grouped:
-            self.takes_groups = _route_groups(self.estimator)
+            if isinstance(part, LinearClassifier) and given.get("device", 0) is None:
+                part.set_params(device=device)
+        if grouping.given:
+            self.takes_groups = _route_groups(self.estimator, _request_groups)
+        elif grouping.groups is not None and _route_replicates(routed := clone(self.estimator)):
+            self.estimator, self.takes_groups = routed, True
 
-    def fit(self, X: Any, labels: Labels, rows: Host, groups: Host | None) -> Any:
+    def fit(self, X: Any, labels: Labels, rows: Host, grouping: Grouping) -> Any:
         """A fresh copy, fitted on `X`, which holds these rows."""
         model, codes = clone(self.estimator), labels.codes[rows]
         if len(present := np.unique(codes)) < len(labels.classes):
             for part in parts(model):
-                priors = getattr(part, "priors", None)
+                priors = part.get_params(deep=False).get("priors")
                 if isinstance(part, LinearClassifier) and not isinstance(priors, str | None):
                     priors = labels.priors(priors)[present]
                     part.set_params(priors=priors / priors.sum())
-        if groups is None or not self.takes_groups:
+        if not self.takes_groups:
             model.fit(X, labels.classes[codes])
-        else:
-            with config_context(enable_metadata_routing=True):
-                model.fit(X, labels.classes[codes], groups=groups[rows])
+            return model
+        groups = grouping.within(rows)
+        for part in [] if is_ours(model) else parts(model):
+            if isinstance(cv := getattr(part, "cv", None), StratifiedGroupKFold):
+                cv.n_splits = min(cv.n_splits, len(np.unique(groups)))
+        with config_context(enable_metadata_routing=True):
+            model.fit(X, labels.classes[codes], groups=groups)
         return model
 
 
-def _route_groups(estimator: Any) -> bool:
+def _route_groups(estimator: Any, request: Callable[[Any], bool]) -> bool:
     """Have scikit-learn send the groups to all inner folds, and say whether there are any."""
     for search in parts(estimator):
         grid = getattr(search, "param_grid", getattr(search, "param_distributions", None))
-        if grid and _route_groups(grid) and not _route_groups(search.estimator):
+        if grid and _route_groups(grid, request) and not _route_groups(search.estimator, request):
             raise ValueError(
                 f"{type(search).__name__} cannot pass groups to the cross-validated estimators in "
                 "its grid. Build the pipeline that it searches with one of them as that step."
             )
-    return sum(map(_request_groups, list(parts(estimator)))) > 0
+    return sum(map(request, list(parts(estimator)))) > 0
+
+
+def _route_replicates(estimator: Any) -> bool:
+    """Likewise for groups that the user did not give, which must not make an estimator fail.
+
+    Where they cannot be sent, only the estimator's tuning suffers. The outer folds stay honest.
+    """
+    if any(hasattr(part, "stack_method") for part in parts(estimator)):
+        return False  # stacking has inner folds, but sends no groups to them
+    with contextlib.suppress(ValueError, NotImplementedError):
+        if _route_groups(estimator, _request_replicates):
+            return bool(estimator.get_metadata_routing().consumes("fit", ["groups"]))
+    return False
+
+
+def _request_replicates(part: Any) -> bool:
+    if _ignores_groups(cv := part.get_params(deep=False).get("cv")):
+        if isinstance(part, LinearClassifier):
+            return False  # it finds the replicates itself, and adjusts its splitter's folds
+        part.set_params(cv=max(2, getattr(cv, "n_splits", 5)))
+    return _request_groups(part)
 
 
 def _request_groups(part: Any) -> bool:
@@ -94,9 +142,7 @@ def _request_groups(part: Any) -> bool:
     if not isinstance(part, LinearClassifier) and not isinstance(cv, str):
         if cv is None or parameters.is_count(cv):
             part.set_params(cv=StratifiedGroupKFold(cv or 5))
-        elif hasattr(cv, "get_metadata_routing") and not cv.get_metadata_routing().consumes(
-            "split", ["groups"]
-        ):
+        elif _ignores_groups(cv):
             raise ValueError(
                 f"{type(part).__name__} has cv={cv!r}, which would split the groups. Use a count "
                 "or a group-aware splitter such as StratifiedGroupKFold."
@@ -109,13 +155,19 @@ def _request_groups(part: Any) -> bool:
     return True
 
 
+def _ignores_groups(cv: Any) -> bool:
+    if not hasattr(cv, "get_metadata_routing"):
+        return False
+    return not cv.get_metadata_routing().consumes("split", ["groups"])
+
+
 def used_genes(model: Any, p: int) -> Host:
     """The positions of the genes that a fitted model depends on.
 
     Selections are followed through a pipeline, up to a step that mixes its columns, such as PCA.
     """
     genes = np.arange(p)
-    for step in _steps(model):
+    for step in fitted_steps(model):
         if getattr(step, "n_features_in_", len(genes)) != len(genes):
             break
         if hasattr(step, "get_support"):
@@ -132,11 +184,12 @@ def used_genes(model: Any, p: int) -> Host:
     return genes
 
 
-def _steps(model: Any) -> Iterator[Any]:
+def fitted_steps(model: Any) -> Iterator[Any]:
+    """The estimators that the data passes through, in order."""
     if isinstance(model, Pipeline):
         for _, step in model.steps:
-            yield from _steps(step)
+            yield from fitted_steps(step)
     elif hasattr(model, "best_estimator_"):
-        yield from _steps(model.best_estimator_)
+        yield from fitted_steps(model.best_estimator_)
     else:
         yield model

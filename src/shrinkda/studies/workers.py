@@ -1,95 +1,71 @@
-"""Run a function over tasks, on whichever joblib backend is active."""
+"""Run a job over tasks: in this process, in joblib's workers, or on a Dask cluster."""
 
 import contextlib
-import re
-import threading
-import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
+import os
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import joblib
 from tqdm import tqdm
 
-Job: TypeAlias = Callable[[Any], Any]
-Heard: TypeAlias = list[tuple[type[Warning], str]]
+from shrinkda.studies import signals
+from shrinkda.studies.listener import LISTENER, Heard, overheard
+
+Job: TypeAlias = Callable[[Any], Sequence[Any]]
 
 PROGRESS_DELAY = 2.0  # seconds; shorter runs show no bar
-SHARED: dict[str, Job] = {}  # the jobs that a Dask client has sent to this process
 
 
 def run(
     job: Job,
     tasks: Iterable[Any],
-    total: int,
+    take: Callable[[Any], None],
     *,
-    heeded: int,
+    n_folds: int,
+    n_reported: int,
     n_jobs: int | None,
-    threads: bool,
+    on_device: bool,
     progress: bool,
-) -> Generator[Any]:
-    """Yield ``job(task)`` for each task in order, then raise each distinct warning once.
+) -> Heard:
+    """Call `take` on the outcome of each of `n_folds` folds, in order.
 
-    `job` holds the data, and a task is a small tuple. joblib batches quick tasks. Only the
-    warnings of the first `heeded` tasks count.
+    `job` holds the data. A task is small, and stands for any number of folds: ``job(task)`` gives
+    an outcome for each. The warnings of the first `n_reported` folds are returned, not raised.
     """
-    distinct: dict[tuple[type[Warning], str], str] = {}
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(_LISTENER.listening())
-        handle: Job | str = job
-        if hasattr(backend := joblib.parallel.get_active_backend()[0], "client"):
-            from shrinkda.studies.cluster import on_every_worker
+    heard: Heard = []
+    done = 0
+    bar = tqdm(total=n_folds, unit="fold", delay=PROGRESS_DELAY, leave=False, disable=not progress)
+    results = _results(job, tasks, n_jobs, on_device)
+    with bar, LISTENER.listening(), contextlib.closing(results):
+        for outcomes, from_task in results:
+            from_here = LISTENER.drain()
+            if done < n_reported:
+                heard += from_here + from_task
+            for outcome in outcomes:
+                take(outcome)
+            done += len(outcomes)
+            bar.update(len(outcomes))
+    return heard
 
-            handle = stack.enter_context(on_every_worker(backend, job))
-        bar = tqdm(
-            total=total, unit="fold", delay=PROGRESS_DELAY, leave=False, disable=not progress
-        )
-        stack.enter_context(bar)
+
+def _results(
+    job: Job, tasks: Iterable[Any], n_jobs: int | None, on_device: bool
+) -> Generator[tuple[Sequence[Any], Heard]]:
+    backend = joblib.parallel.get_active_backend()[0]
+    if hasattr(backend, "client"):
+        from shrinkda.studies import cluster  # needs Dask
+
+        with signals.ending_as_ctrl_c():
+            yield from cluster.results(backend, job, tasks, one_at_a_time=on_device)
+    elif on_device or joblib.effective_n_jobs(n_jobs) == 1:
+        # One fit keeps a device busy, and plans to use most of its memory.
+        yield from (overheard(job, task) for task in tasks)
+    else:
         parallel = joblib.Parallel(
-            n_jobs, prefer="threads" if threads else None, return_as="generator"
+            n_jobs, return_as="generator", initializer=signals.end_with, initargs=(os.getpid(),)
         )
-        results = parallel(joblib.delayed(_call)(handle, task) for task in tasks)
-        stack.enter_context(contextlib.closing(results))
-        for number, (result, heard) in enumerate(results):
-            for category, text in (_LISTENER.drain() + heard) if number < heeded else []:
-                # Some quote a measurement, which differs by fold.
-                distinct.setdefault((category, re.sub(r"\d+\.[\de+-]+", "", text)), text)
-            bar.update()
-            yield result
-    for (category, _), text in distinct.items():
-        warnings.warn(text, category, stacklevel=3)
-
-
-def _call(job: Job | str, task: Any) -> tuple[Any, Heard]:
-    with _LISTENER.listening():
-        result = (SHARED[job] if isinstance(job, str) else job)(task)
-        return result, _LISTENER.drain()
-
-
-class _Listener:
-    """Records warnings. Their filters are global, so the threads of a process share one record."""
-
-    def __init__(self) -> None:
-        self._lock, self._users, self._exit = threading.Lock(), 0, contextlib.ExitStack()
-
-    @contextlib.contextmanager
-    def listening(self) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                record = warnings.catch_warnings(record=True, action="always")
-                self._log = self._exit.enter_context(record)
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._exit.close()
-
-    def drain(self) -> Heard:
-        with self._lock:
-            taken = [self._log.pop() for _ in range(len(self._log))]
-        return [(warning.category, str(warning.message)) for warning in reversed(taken)]
-
-
-_LISTENER = _Listener()
+        with signals.ending_as_ctrl_c(), contextlib.ExitStack() as stack:
+            with signals.children_deaf_to_the_terminal():
+                results = parallel(joblib.delayed(overheard)(job, task) for task in tasks)
+                stack.enter_context(contextlib.closing(results))
+            yield from results

@@ -1,0 +1,88 @@
+"""A study's checked inputs, and the run that joins its design, its job and its workers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+from sklearn.base import is_classifier
+
+from shrinkda.estimators.labels import encode_groups, encode_labels
+from shrinkda.estimators.replicates import find_replicates
+from shrinkda.estimators.splits import random_generator, warn_if_absent
+from shrinkda.studies import workers
+from shrinkda.studies.data import numbers_of, prepare_data, uses_a_device
+from shrinkda.studies.design import Design
+from shrinkda.studies.listener import overheard, warn_once_each
+from shrinkda.studies.loop import Loop
+from shrinkda.studies.nesting import Grouping, Nested, seeded
+from shrinkda.studies.outcomes import Outcome
+
+
+class Study:
+    """Every selector with every classifier, on one design. `source` is X with its names."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any,
+        selectors: Sequence[Any],
+        classifiers: Sequence[Any],
+        *,
+        cv: Any,
+        n_repeats: int,
+        random_state: Any,
+        device: str | None = None,
+    ) -> None:
+        models = [*(model for model in selectors if model is not None), *classifiers]
+        for model in models:
+            if isinstance(model, type) or not hasattr(model, "get_params"):
+                raise TypeError(f"Expected an estimator, such as PAMCV(), not {model!r}.")
+        for model in classifiers:
+            if not is_classifier(model):
+                raise TypeError(f"{type(model).__name__} is not a classifier.")
+        rng = random_generator(random_state)
+        seed = int(rng.integers(2**31))
+        self.data, self.source = prepare_data(X, models)
+        labels, groups = encode_labels(y, self.source), encode_groups(groups, self.source)
+        self.numbers = numbers_of(self.source)
+        replicates = None if self.numbers is None else find_replicates(self.numbers, labels.codes)
+        cv = list(cv) if isinstance(cv, Iterator) else seeded(cv, seed)
+        self.design = Design(cv, n_repeats, labels, groups, replicates, rng)
+        self.grouping = Grouping(self.design.groups, replicates, given=groups is not None)
+        self.selectors = [
+            None if model is None else Nested(model, seed, self.grouping, device)
+            for model in selectors
+        ]
+        self.classifiers = [Nested(model, seed, self.grouping, device) for model in classifiers]
+
+    def groups(self) -> pd.Series | None:
+        """The groups that the folds keep whole, by sample."""
+        groups = self.design.groups
+        return None if groups is None else pd.Series(groups, self.source.sample_names, name="group")
+
+    def run(
+        self,
+        take: Callable[[Outcome], None],
+        *,
+        n_jobs: int | None,
+        progress: bool,
+        detailed: bool = False,
+        average_ties: bool = False,
+        n_permutations: int = 0,
+    ) -> None:
+        """Call `take` on each fold's outcome, for the true labels and then for each shuffle."""
+        design, nested = self.design, (self.selectors, self.classifiers)
+        models = [each.estimator for each in [*self.selectors, *self.classifiers] if each]
+        _, heard = overheard(lambda splits: warn_if_absent(splits, design.labels), design.splits)
+        heard += workers.run(
+            Loop(self.data, design.labels, self.grouping, *nested, detailed, average_ties),
+            ([fold] for fold in design.folds(n_permutations)),
+            take,
+            n_folds=design.n_folds * (n_permutations + 1),
+            n_reported=design.n_folds,
+            n_jobs=n_jobs,
+            on_device=uses_a_device(self.data, models),
+            progress=progress,
+        )
+        warn_once_each(heard, stacklevel=3)
