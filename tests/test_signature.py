@@ -275,3 +275,52 @@ def test_genes_dropped_after_the_transform_still_enter_the_total(counts):
     logs = transform(frame, "log-cpm").iloc[:, :100]
     model = PAM(threshold=3).fit(logs, y)
     close(model.signature(transform="log-cpm").predict_proba(frame), model.predict_proba(logs))
+
+
+def test_a_number_beside_the_counts_is_known_by_name_if_the_total_is_not_stored(counts):
+    frame, y = counts
+    model = PAM(threshold=3).fit(transform(frame, "log-cpm").iloc[:, :100], y)
+    signature = model.signature(transform="log-cpm")
+    close(signature.predict_proba(frame.assign(patient_no=10**6)), signature.predict_proba(frame))
+
+
+HUMAN = pd.DataFrame(
+    [
+        ["TP53", "ENSG00000141510.17", 7157, "Tp53"],
+        ["ESR1", "ENSG00000091831.9", 2099, "esr1"],
+        ["NDC80", "ENSG00000080986.2", 10403, "KNTC2"],
+    ]
+)
+
+
+@pytest.mark.parametrize(("trained", "given"), [(0, 1), (0, 2), (0, 3), (1, 0), (2, 0), (2, 1)])
+def test_human_identifiers_match_each_other_with_a_note(trained, given):
+    model = LDA().fit(X.iloc[:, :3].set_axis(HUMAN[trained], axis=1), Y)
+    cohort = NEW.iloc[:, :3].set_axis(HUMAN[given], axis=1).iloc[:, ::-1]
+    with pytest.warns(SignatureWarning, match="Matched"):
+        found = model.signature().predict_proba(cohort)
+    close(found, model.predict_proba(NEW.iloc[:, :3].set_axis(HUMAN[trained], axis=1)))
+
+
+def test_a_gene_map_reaches_the_checks_and_the_total(counts):
+    frame, y = counts
+    signature = PAM(threshold=3).fit(transform(frame, "log-cpm"), y).signature(transform="log-cpm")
+    # Each gene is given its neighbour's name, which the map must overrule.
+    names = {f"g{j}": f"g{j + 1}" for j in range(400)}
+    for renamed in (names, {name: f"probe_{name}" for name in names}):
+        with pytest.warns(SignatureWarning, match="by gene_map"):
+            gene_map = {new: old for old, new in renamed.items()}
+            report = signature.report(frame.rename(columns=renamed), gene_map=gene_map)
+        pd.testing.assert_frame_equal(report, signature.report(frame))
+
+
+def test_row_numbers_are_not_taken_for_entrez_ids():
+    ids = np.r_[np.arange(2, 402, 2), 10**4 + np.arange(2108)]
+    signature = SDA(selection=None).fit(X.set_axis(ids, axis=1).iloc[:, :200], Y).signature()
+    for width in (200, 2308):
+        numbered = NEW.iloc[:, :width].set_axis(np.arange(1, width + 1).astype(str), axis=1)
+        with pytest.raises(ValueError, match="only numbered"):
+            signature.predict(numbered)
+    numbers = np.arange(1, 2309)
+    signature = PAM(threshold=4.34).fit(X.set_axis(numbers, axis=1), Y).signature()
+    close(signature.predict_proba(NEW.set_axis(numbers, axis=1).iloc[:, ::-1]))

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from shrinkda import LDA, PAM, Signature, datasets
+from shrinkda import LDA, PAM, PAMCV, Signature, datasets
 
 OLD = Path(__file__).parent / "data" / "signatures-v1"
 VERSION_1 = OLD / "srbct.json"
@@ -203,3 +203,9 @@ def test_a_class_of_two_is_saved_only_in_private(path):
     for source in (path, OLD / "class-of-two.json"):
         with pytest.raises(ValueError, match="one or two patients"):
             Signature.load(source).save(path)
+
+
+def test_patients_are_counted_and_not_samples(path):
+    groups = np.where(Y == "BL", np.arange(63) % 2, 2 + np.arange(63))
+    with pytest.raises(ValueError, match="Class 'BL' has only one or two patients"):
+        PAMCV().fit(X, Y, groups=groups).signature().save(path)

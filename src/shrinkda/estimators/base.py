@@ -91,7 +91,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
 
         def job(data: Matrix) -> tuple[Fit, Profile]:
             fit = self._learn(data, labels, groups)
-            profile = describe(data, labels.codes, fit.rule)
+            profile = describe(data, labels.codes, fit.rule, groups)
             return fit if data.place is home else fit.moved(home), profile
 
         fit, profile = compute(source, place, parameters.memory(self.max_memory), job)

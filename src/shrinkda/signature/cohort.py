@@ -1,19 +1,23 @@
 """New samples, with their genes found by name and the signature's transform applied."""
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from shrinkda._array.shared import cached_property
 from shrinkda._backend import Host, to_numpy
 from shrinkda._inputs import as_source, some
 from shrinkda._maths.blocks import split
 from shrinkda._maths.source import Index, Source
-from shrinkda.signature.training import Training, as_text, digest, load_genes
+from shrinkda._names import GeneMap, describes_samples, is_counter, match_genes
+from shrinkda.signature.training import as_text, digest, load_genes
 from shrinkda.signature.transforms import first_cell, log_of, on_host, per_million, refuse_negative
+
+if TYPE_CHECKING:
+    from shrinkda.signature.signature import Signature
 
 BLOCK = 1 << 19  # values read at a time
 # For log-CPM, a cohort must have these shares of the training genes and of their counts.
@@ -79,22 +83,18 @@ class Genes:
 class Cohort:
     """A DataFrame, one patient's Series or, if the training genes had no names, any matrix."""
 
-    def __init__(
-        self,
-        X: Any,
-        genes: pd.Index,
-        training: Training,
-        transform: str | None,
-        total: Total | None,
-    ) -> None:
+    def __init__(self, X: Any, signature: "Signature", gene_map: GeneMap | None) -> None:
+        genes = signature.genes
         if isinstance(X, pd.Series):
             X = pd.DataFrame(X.to_numpy()[None, :], [0 if X.name is None else X.name], X.index)
-        self._training, self._transform, self._total = training, transform, total
+        self._training, self._transform = signature.training, signature.transform
+        self._total = signature.total
         if isinstance(X, pd.DataFrame):
             self._table, self.samples, names = X, X.index, X.columns
         else:
             self._table = as_source(X[None, :] if getattr(X, "ndim", 2) == 1 else X)
-            self.samples, names = pd.RangeIndex(self._table.shape[0]), self._table.gene_names
+            samples, names = self._table.sample_names, self._table.gene_names
+            self.samples = pd.RangeIndex(self._table.shape[0]) if samples is None else samples
         if not len(self.samples):
             raise ValueError("X has no samples.")
         width = self._table.shape[1]
@@ -106,6 +106,36 @@ class Cohort:
         # Integers are compared as they are, which saves writing 450,000 of them as text.
         self._numbered = names.dtype.kind == "i" and genes.dtype.kind == "i"
         self._keys = names if self._numbered else as_text(names)
+        self.notes: list[str] = []  # on genes that were found under another name
+        if self._training.named:
+            parts = signature.own, signature.background, signature.total
+            others = [part.genes for part in parts if part is not None]
+            self._refuse_row_numbers(genes, others)
+            if gene_map is not None or (self._locate(genes)[0] < 0).any():
+                self._translate(as_text(genes.append(others)).unique(), gene_map)
+
+    def _translate(self, wanted: pd.Index, gene_map: GeneMap | None) -> None:
+        """Give each column that is one of the `wanted` genes the signature's name for it."""
+        keys = as_text(self._keys)
+        match = match_genes(wanted, keys, gene_map)
+        found = match.positions >= 0
+        names = dict.fromkeys(wanted, "")  # The map may have given such a name to another column.
+        names |= zip(keys[match.positions[found]], wanted[found], strict=True)
+        self._keys = pd.Index([names.get(key, key) for key in keys.tolist()], dtype=object)
+        self._numbered, self.notes = False, match.notes
+
+    def _refuse_row_numbers(self, genes: pd.Index, others: list[pd.Index]) -> None:
+        """Columns that are merely numbered would pass for small Entrez IDs."""
+        if not str(self._keys[-1]).isdecimal() or not is_counter(as_text(self.names)):
+            return
+        whole = len(self.names) == self._training.n_genes
+        wanted = genes.append(others) if whole else genes
+        found = self._locate(wanted)[0] >= 0
+        if found.any() and not (found.all() and (whole or len(self.names) == len(genes))):
+            raise ValueError(
+                f"The genes of X are only numbered ({some(self.names, 3)}), and row numbers are "
+                f"not taken for the signature's identifiers ({some(genes, 3)}). Give X their names."
+            )
 
     def rows_among(self, genes: pd.Index) -> int:
         """How many samples are named like one of the genes."""
@@ -203,7 +233,7 @@ class Cohort:
         if self._transform is not None:
             refuse_negative(source, self._transform)
 
-    @functools.cached_property
+    @cached_property
     def _factors(self) -> Host | None:
         if self._transform != "log-cpm":
             return None if self._transform is None else np.ones(len(self.samples))
@@ -223,6 +253,7 @@ class Cohort:
             numeric = [dtype for dtype in set(dtypes) if pd.api.types.is_numeric_dtype(dtype)]
             counted = dtypes.isin(numeric).to_numpy()
         if total is None:
+            counted = counted & ~describes_samples(as_text(self._keys))
             share, enough = 1.0, counted.sum() >= p / 2
         else:
             wanted = total.genes if self._numbered else as_text(total.genes)

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from shrinkda._backend import Host
 from shrinkda._maths.rule import softmax
 
 CLOSE = 2  # a call is ambiguous unless it is this many times as probable as the next class
+NEAR = 0.05  # or unless it leads by this much in correlation, or by this share of its distance
+LEAST_CORRELATION = 0.1  # a sample that reaches it with no centroid is unknown
+METRICS = ("spearman", "pearson", "euclidean")
 
 
 @dataclass(frozen=True)
@@ -30,22 +34,105 @@ class Linear:
         shapes = {"centre": g, "fill": g, "coef": (K, g), "intercept": K}
         return cls(*(np.array(fields.pop(key), float).reshape(s) for key, s in shapes.items()))
 
-    @property
-    def censored(self) -> Host:
-        """(g,) whether a missing value means that the gene was too low to be measured."""
-        return self.fill != self.centre
-
     def scores(self, values: Host) -> Host:
         """(n, K) from (n, g) values that are NaN where unknown. The highest score is the call."""
-        return np.nan_to_num(values - self.centre, copy=False) @ self.coef.T + self.intercept
+        return np.where(np.isnan(values), 0, values - self.centre) @ self.coef.T + self.intercept
 
     def measures(self, scores: Host) -> Host:
         """(n, K) what the user is shown for each class."""
         return softmax(scores)
 
-    def close(self, scores: Host) -> Host:
-        """(n,) whether the next class is nearly as good as the call."""
+    def doubtful(self, scores: Host, coverage: Host) -> Host:
+        """(n,) whether the call could easily have been another."""
         return _lead(scores) < np.log(CLOSE)
+
+    def remoteness(self, scores: Host) -> Host:
+        """(n,) what the scores say of a sample's `distance`; NaN if nothing else does either."""
+        return np.zeros(len(scores))
+
+
+@dataclass(frozen=True)
+class Coefficients(Linear):
+    """A linear rule from a published table. No training mean is known, so the centre is zero."""
+
+    kind: ClassVar[str] = "coefficients"
+    gaps: ClassVar[str] = "count as 0, which is wrong unless the data are centred"
+
+    def doubtful(self, scores: Host, coverage: Host) -> Host:
+        return super().doubtful(scores, coverage) | (coverage < 1)
+
+    def remoteness(self, scores: Host) -> Host:
+        return np.full(len(scores), np.nan)
+
+
+@dataclass(frozen=True)
+class Centroids:
+    """The nearest of some published centroids, on the genes that a sample has."""
+
+    centroids: Host  # (K, g)
+    metric: str
+
+    kind: ClassVar[str] = "centroids"
+    gaps: ClassVar[str] = "are left out of the comparison"
+
+    def __post_init__(self) -> None:
+        if self.metric not in METRICS:
+            raise ValueError(
+                f"metric must be 'spearman', 'pearson' or 'euclidean', not {self.metric!r}."
+            )
+
+    @classmethod
+    def load(cls, fields: dict[str, Any], K: int, g: int) -> Self:
+        return cls(np.array(fields.pop("centroids"), float).reshape(K, g), fields.pop("metric"))
+
+    @property
+    def measure(self) -> str:
+        return "distance" if self.metric == "euclidean" else "correlation"
+
+    @property
+    def centre(self) -> Host:
+        return self.centroids.mean(axis=0)
+
+    @property
+    def fill(self) -> Host:
+        return self.centre
+
+    def scores(self, values: Host) -> Host:
+        scores, seen = np.empty((len(values), len(self.centroids))), ~np.isnan(values)
+        # Ranks and means depend on which genes are there, so equal gaps are handled together.
+        patterns = pd.Series(list(map(bytes, np.packbits(seen, axis=1))))
+        for rows in patterns.groupby(patterns).indices.values():
+            genes = seen[rows[0]]
+            scores[rows] = self._likeness(values[rows][:, genes], self.centroids[:, genes])
+        return scores
+
+    def _likeness(self, samples: Host, centroids: Host) -> Host:
+        if not samples.shape[1]:
+            return np.zeros((len(samples), len(centroids)))
+        if self.metric == "euclidean":
+            squares = [((samples - centroid) ** 2).mean(axis=1) for centroid in centroids]
+            return -np.sqrt(np.transpose(squares) * self.centroids.shape[1])
+        return self._standardised(samples) @ self._standardised(centroids).T
+
+    def _standardised(self, rows: Host) -> Host:
+        """Rows of mean 0 and length 1, whose products are correlations. A flat row becomes 0."""
+        if self.metric == "spearman":
+            rows = pd.DataFrame(rows).rank(axis=1).to_numpy()
+        rows = rows - rows[:, :1]
+        rows -= rows.mean(axis=1, keepdims=True)
+        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+        return rows / np.where(lengths > 0, lengths, 1)
+
+    def measures(self, scores: Host) -> Host:
+        return -scores if self.metric == "euclidean" else scores
+
+    def doubtful(self, scores: Host, coverage: Host) -> Host:
+        return _lead(scores) <= NEAR * (-scores.max(axis=1) if self.metric == "euclidean" else 1)
+
+    def remoteness(self, scores: Host) -> Host:
+        if self.metric == "euclidean":
+            return np.full(len(scores), np.nan)
+        return (1 - scores.max(axis=1)) / (1 - LEAST_CORRELATION)
 
 
 def _lead(scores: Host) -> Host:
@@ -53,5 +140,5 @@ def _lead(scores: Host) -> Host:
     return first - second
 
 
-Rule = Linear
-KINDS: dict[str, type[Rule]] = {rule.kind: rule for rule in (Linear,)}
+Rule = Linear | Centroids
+KINDS: dict[str, Any] = {rule.kind: rule for rule in (Linear, Coefficients, Centroids)}

@@ -2,10 +2,9 @@
 
 import math
 import os
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,37 +12,30 @@ import pandas as pd
 from shrinkda._backend import Host, to_numpy
 from shrinkda._inputs import some
 from shrinkda._maths.profile import SMALLEST_CLASS
-from shrinkda.signature import file
-from shrinkda.signature.checks import Reference, inspect_scale
-from shrinkda.signature.cohort import Cohort, Genes, Total
+from shrinkda._names import GeneMap
+from shrinkda.signature import file, published
+from shrinkda.signature.checks import Reference
+from shrinkda.signature.cohort import Total
 from shrinkda.signature.rules import KINDS, Linear, Rule
+from shrinkda.signature.scoring import coverage_of, score
 from shrinkda.signature.training import Training, as_text, digest, load_genes, rounded
 from shrinkda.signature.transforms import check_name
 
-ENOUGH = 0.5  # of the coverage that the training samples had
-FEWEST_TO_RECENTRE = 5
+if TYPE_CHECKING:
+    from shrinkda.signature.validation import Validation
+
 MARGIN = 2.25  # standard deviations of the distance on the rule's genes, beyond which is unknown
 CLASS_TYPES = {"str": str, "int": int, "float": float, "bool": bool}
 # The optional parts of a signature, by their attribute, which is also their field in the file.
 SECTIONS: dict[str, Any] = {"own": Reference, "background": Reference, "total": Total}
 
 
-class SignatureWarning(UserWarning):
-    """Some genes or samples of a cohort are missing or suspect."""
-
-
-class _Scored(NamedTuple):
-    samples: pd.Index
-    scores: Host  # (n, K)
-    coverage: Host  # (n,)
-    checks: dict[str, tuple[Reference, Genes]]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Signature:
     """A fitted rule that finds its genes by name and checks the samples that it is given.
 
-    Get one from an estimator's ``signature()`` or from `Signature.load`.
+    Get one from an estimator's ``signature()``, from `load`, or from a published table with
+    `from_centroids` or `from_coefficients`.
 
     Attributes
     ----------
@@ -89,6 +81,7 @@ class Signature:
         )
         g, twice = len(fitted.genes), names.duplicated(keep=False)
         columns = fitted.genes[twice[fitted.genes]].tolist()
+        unknown = (1 - profile.observed) * (rule.fill == rule.centre)
         training = Training(
             n_genes=p,
             named=not names.equals(pd.RangeIndex(p)),
@@ -99,7 +92,7 @@ class Signature:
             samples=profile.sizes.tolist(),
             patients=profile.patients.tolist(),
             private=bool(profile.patients.min() < SMALLEST_CLASS),
-            coverage=float(_coverage((1 - profile.observed) * ~rule.censored, weights).round(3)),
+            coverage=float(coverage_of(unknown, weights).round(3)),
         )
         # Genes chosen to separate these samples fit new ones less well: the best g of p chance
         # differences have squares of about 2 log(p / g), spread here over the samples.
@@ -119,19 +112,108 @@ class Signature:
             Total(names, rounded(profile.per_million)) if counted else None,
         )
 
+    @classmethod
+    def from_centroids(
+        cls, table: pd.DataFrame, metric: str = "spearman", *, transform: str | None = None
+    ) -> Self:
+        """A signature that calls the class with the nearest centroid, as PAM50 does.
+
+        Parameters
+        ----------
+        table : DataFrame of shape (n_genes, n_classes)
+            The centroids. New samples must be prepared as their authors say, which for PAM50
+            means logs that are centred gene by gene.
+        metric : {"spearman", "pearson", "euclidean"}, default="spearman"
+        transform : {None, "log2", "log-cpm"}
+            What to do to new data first.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"A": [1, 2, 3], "B": [3, 2, 1]}, index=["x", "y", "z"])
+        >>> sample = pd.Series({"z": 9.0, "y": 0.5, "x": 0.1})
+        >>> Signature.from_centroids(table).report(sample)["correlation_A"].round(2).tolist()
+        [1.0]
+        """
+        return cls._published(*published.centroids(table, metric), transform)
+
+    @classmethod
+    def from_coefficients(
+        cls,
+        table: pd.DataFrame | pd.Series,
+        intercept: Any = None,
+        *,
+        classes: Any = None,
+        transform: str | None = None,
+    ) -> Self:
+        """A signature from the coefficients of a logistic or multinomial model, such as glmnet's.
+
+        Parameters
+        ----------
+        table : DataFrame of shape (n_genes, n_classes), or one column
+            The probabilities are the softmax of the classes' scores. One column gives the log odds
+            of a class against another. Empty cells are zeros; genes with only zeros are dropped.
+        intercept : float or array of shape (n_classes,), optional
+            By default the row named "(Intercept)" or "intercept", or else zero.
+        classes : sequence, optional
+            By default the columns' names. One column named "tumour" gives the classes
+            "not tumour" and "tumour", and its coefficients speak for the second.
+        transform : {None, "log2", "log-cpm"}
+            What to do to new data first.
+
+        Examples
+        --------
+        >>> table = pd.Series({"(Intercept)": -2.0, "MKI67": 1.0}, name="tumour")
+        >>> Signature.from_coefficients(table).predict(pd.Series({"MKI67": 5.0})).tolist()
+        ['tumour']
+        """
+        return cls._published(*published.coefficients(table, intercept, classes), transform)
+
+    @classmethod
+    def _published(
+        cls, genes: pd.Index, classes: Host, rule: Rule, weights: Host, transform: str | None
+    ) -> Self:
+        check_name(transform)
+        training = Training(len(genes), named=True)
+        return cls(genes, _plain_classes(classes), transform, rule, weights, training)
+
     def __repr__(self) -> str:
         transform = f", transform {self.transform!r}" if self.transform else ""
         return f"Signature({len(self.genes):,} genes, classes {some(self.classes)}{transform})"
 
-    def predict(self, X: Any, *, recentre: bool = False, check_scale: bool = True) -> Host:
+    def predict(
+        self,
+        X: Any,
+        *,
+        gene_map: GeneMap | None = None,
+        recentre: bool = False,
+        check_scale: bool = True,
+    ) -> Host:
         """The most probable class of each sample. The parameters are those of `report`."""
-        return self.classes[self._apply(X, recentre, check_scale).scores.argmax(axis=1)]
+        return self.classes[score(self, X, gene_map, recentre, check_scale).calls]
 
-    def predict_proba(self, X: Any, *, recentre: bool = False, check_scale: bool = True) -> Host:
+    def predict_proba(
+        self,
+        X: Any,
+        *,
+        gene_map: GeneMap | None = None,
+        recentre: bool = False,
+        check_scale: bool = True,
+    ) -> Host:
         """Class probabilities (n, K). The parameters are those of `report`."""
-        return self.rule.measures(self._apply(X, recentre, check_scale).scores)
+        if self.rule.measure != "probability":
+            raise ValueError(
+                f"Centroids give no probabilities. report(X) has each class's {self.rule.measure}."
+            )
+        return self.rule.measures(score(self, X, gene_map, recentre, check_scale).scores)
 
-    def report(self, X: Any, *, recentre: bool = False, check_scale: bool = True) -> pd.DataFrame:
+    def report(
+        self,
+        X: Any,
+        *,
+        gene_map: GeneMap | None = None,
+        recentre: bool = False,
+        check_scale: bool = True,
+    ) -> pd.DataFrame:
         """Each sample's class and probabilities, and whether to trust them.
 
         Parameters
@@ -139,6 +221,9 @@ class Signature:
         X : DataFrame of shape (n_samples, n_genes), or one sample's Series
             Genes may come in any order. Absent and missing ones count as the training mean,
             except that a missing value is low if the training data had a detection limit.
+        gene_map : dict, Series, DataFrame or path, optional
+            Pairs of a name in `X` and the signature's name for it, either way round. Human symbols,
+            Ensembl IDs and Entrez IDs are matched to each other without one.
         recentre : bool, default=False
             Move each gene's mean over the cohort to its training mean. That is right only if the
             cohort has the training set's mix of classes.
@@ -148,7 +233,8 @@ class Signature:
         Returns
         -------
         DataFrame
-            ``label``; ``probability_<class>`` for each class; ``coverage``, the share of the
+            ``label``; ``probability_<class>`` for each class, or for centroids
+            ``correlation_<class>`` or ``distance_<class>``; ``coverage``, the share of the
             signature's weight that the sample has; ``ambiguous``, true if the label is not twice
             as probable as the next class or the coverage is under half that of the training
             samples; ``unknown``, true if the sample is far from every class; and that
@@ -159,120 +245,45 @@ class Signature:
         ValueError
             If under half of the weight is present, a name is ambiguous, or the scale is wrong.
         """
-        samples, scores, coverage, checks = self._apply(X, recentre, check_scale)
-        distance = np.zeros(len(scores))
-        for reference, genes in checks.values():
-            found = np.concatenate([reference.distances(block) for block in genes.blocks()])
-            distance = np.maximum(distance, found)
-        by_class = zip(self.classes, self.rule.measures(scores).T, strict=True)
-        columns = {
-            "label": self.classes[scores.argmax(axis=1)],
-            **{f"{self.rule.measure}_{label}": column for label, column in by_class},
-            "coverage": coverage,
-            "ambiguous": self.rule.close(scores) | (coverage < self._least_coverage),
-            "unknown": distance > 1,
-            "distance": distance,
-        }
-        return pd.DataFrame(columns, index=samples)
+        return score(self, X, gene_map, recentre, check_scale).table()
 
-    def _apply(self, X: Any, recentre: bool, check_scale: bool) -> _Scored:
-        cohort = Cohort(X, self.genes, self.training, self.transform, self.total)
-        columns, samples = cohort.find(self.genes), cohort.samples
-        self._refuse_few(cohort, columns >= 0)
-        genes = cohort.own(columns)
-        checks = {
-            key: (reference, cohort.others(reference.genes))
-            for key, reference in (("own", self.own), ("background", self.background))
-            if reference is not None
-        }
-        if recentre:
-            if len(samples) < FEWEST_TO_RECENTRE:
-                raise ValueError(
-                    f"recentre needs a cohort of at least {FEWEST_TO_RECENTRE} samples, "
-                    f"not {len(samples)}."
-                )
-            genes = genes.recentred(self.rule.centre)
-            checks = {key: (r, found.recentred(r.centre)) for key, (r, found) in checks.items()}
-        scores, coverage, missing = self._score(genes, self._blank(checks, len(samples)))
-        # The more values the training samples lacked, the less reason there is to refuse.
-        if coverage.max() < self.training.coverage - ENOUGH:
-            raise ValueError(
-                f"No sample has {self._enough} (at most {coverage.max():.0%}): "
-                f"these genes are missing (NaN) or absent: {some(self.genes[missing], 10)}."
-            )
-        done = f"The signature applies {self.transform} itself. " if self.transform else ""
-        advice = (
-            f"{done}Prepare X as the training data was. If only a batch effect remains, "
-            "recentre=True removes it; check_scale=False skips this check."
-        )
-        if check_scale and (odd := inspect_scale(checks, len(samples), advice)):
-            which, reason = some(samples[list(odd)]), next(iter(odd.values()))
-            message = f"Sample {which} seems to be on another scale: {reason}."
-            warnings.warn(message, SignatureWarning, stacklevel=3)
-        thin = samples[coverage < self._least_coverage]
-        self._warn_of_gaps(~genes.present, missing & genes.present, thin)
-        return _Scored(samples, scores, coverage, checks)
+    def validate(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        gene_map: GeneMap | None = None,
+        check_scale: bool = True,
+    ) -> "Validation":
+        """Score the signature, as it is, on a labelled cohort that it was not trained on.
 
-    def _score(self, genes: Genes, blank: Host) -> tuple[Host, Host, Host]:
-        """Scores (n, K), coverage (n,), and whether each gene is unknown in any sample."""
-        scores, coverage, missing = [], [], np.zeros(len(self.genes), dtype=bool)
-        # A gene that was measured and gave no value was too low; one that is absent is unknown.
-        censored = self.rule.censored & genes.present
-        for rows in genes.slices():
-            block = genes.read(rows)
-            if censored.any():
-                low = np.isnan(block) & censored
-                low[blank[rows] & np.isnan(block).all(axis=1)] = False
-                np.copyto(block, self.rule.fill, where=low)
-            gaps = np.isnan(block)
-            coverage.append(_coverage(gaps, self.weights) if gaps.any() else np.ones(len(block)))
-            missing |= gaps.any(axis=0)
-            scores.append(self.rule.scores(block))
-        return np.concatenate(scores), np.concatenate(coverage), missing
+        Parameters
+        ----------
+        X, gene_map, check_scale
+            As in `report`.
+        y : array of shape (n_samples,)
+            The true classes. They are matched to the signature's as text, in any letter case.
+            Samples of a class that the signature lacks count as errors.
+        groups : array of shape (n_samples,), optional
+            Samples with the same value, such as a patient's, are not taken to be independent.
 
-    def _blank(self, checks: dict[str, tuple[Reference, Genes]], n: int) -> Host:
-        """(n,) whether a sample has no value in the background. It failed, and is not all low."""
-        if "background" not in checks or not self.rule.censored.any():
-            return np.zeros(n, dtype=bool)
-        genes = checks["background"][1]
-        empty = np.concatenate([np.isnan(block).all(axis=1) for block in genes.blocks()])
-        return empty & (genes.present.mean() > 0.5)
+        Returns
+        -------
+        Validation
 
-    @property
-    def _least_coverage(self) -> float:
-        return ENOUGH * self.training.coverage
+        Examples
+        --------
+        >>> from shrinkda import PAM, datasets
+        >>> data = datasets.load_srbct()
+        >>> signature = PAM(threshold=4.34).fit(data.X_train, data.y_train).signature()
+        >>> result = signature.validate(data.X_test, data.y_test)
+        >>> result.error, result.metrics["sensitivity"].tolist()
+        (0.0, [1.0, 1.0, 1.0, 1.0])
+        """
+        from shrinkda.signature.validation import validate  # Calling samples needs no statistics.
 
-    @property
-    def _enough(self) -> str:
-        share = "half" if self.training.coverage == 1 else f"{self._least_coverage:.0%}"
-        return f"{share} of the signature's weight"
-
-    def _refuse_few(self, cohort: Cohort, present: Host) -> None:
-        if (share := float(_coverage(~present, self.weights))) >= ENOUGH:
-            return
-        hint = "Are the identifiers of another kind?"
-        if cohort.rows_among(self.genes) > present.sum():
-            hint = "Its rows are named like the signature's genes: transpose X."
-        raise ValueError(
-            f"X has {present.sum():,} of the signature's {len(present):,} genes, with {share:.0%} "
-            f"of its weight, and half is needed. It lacks {some(self.genes[~present])}; its own "
-            f"columns are {some(cohort.names)}. {hint}"
-        )
-
-    def _warn_of_gaps(self, absent: Host, missing: Host, thin: pd.Index) -> None:
-        lines = [
-            f"{which.sum():,} of the signature's {len(which):,} genes {state}, and "
-            f"{self.rule.gaps}: {some(self.genes[which], 50)}."
-            for which, state in ((absent, "are absent"), (missing, "have missing values"))
-            if which.any()
-        ]
-        if thin.size:
-            lines.append(
-                f"Do not trust the call for sample {some(thin, 20)}: under "
-                f"{self._enough} is present."
-            )
-        if lines:
-            warnings.warn(" ".join(lines), SignatureWarning, stacklevel=4)
+        return validate(score(self, X, gene_map, False, check_scale), y, groups)
 
     def save(self, path: str | os.PathLike[str], *, private: bool = False) -> None:
         """Write a JSON file. One that is there is replaced in one step, and keeps its permissions.
@@ -336,11 +347,6 @@ class Signature:
                 f"{path} has {some(list(fields))}, which this shrinkda does not know. Upgrade it."
             )
         return signature
-
-
-def _coverage(gaps: Host, weights: Host) -> Host:
-    """The share of the weight that is left, given which genes (last axis) are lacking."""
-    return np.abs(1 - gaps @ weights / (weights.sum() or 1)).round(12)
 
 
 def _plain_classes(classes: Host) -> Host:
