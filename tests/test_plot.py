@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import pdist
+from sklearn.calibration import calibration_curve
 
 import shrinkda
 from shrinkda import LDA, PAM, PAMCV, SCRDACV, SDA, compare, evaluate
@@ -187,3 +189,75 @@ def test_wrong_models_are_named(data, pam):
     with pytest.raises(ValueError, match="selected no genes"):
         plot.centroids(empty)
     assert not plt.get_fignums()
+
+
+@pytest.fixture(scope="module")
+def validation(data):
+    X, y = data
+    noisy = X + np.random.default_rng(2).normal(0, 3, X.shape)
+    return PAM(1.5).fit(X, y).signature().validate(noisy, y, check_scale=False)
+
+
+def test_roc_curves_enclose_the_reported_areas(validation):
+    ax = drawn(plot.roc(validation))
+    areas = [np.trapezoid(line.get_ydata(), line.get_xdata()) for line in ax.lines[1:]]
+    np.testing.assert_allclose(areas, validation.metrics["auc"])
+    assert texts(ax.get_legend().get_texts())[0].startswith(f"{CLASSES[0]}: {areas[0]:.2f} (")
+
+
+def test_calibration_is_scikit_learns(validation):
+    true = validation.labels.to_numpy()[:, None] == np.array(CLASSES)
+    given = validation.probabilities.to_numpy()
+    seen, mean = calibration_curve(true.ravel(), given.ravel(), n_bins=4)
+    points = drawn(plot.calibration(validation, bins=4)).containers[0].lines[0].get_xydata()
+    np.testing.assert_allclose(points, np.c_[mean, seen])
+
+
+def test_plots_of_a_validation_with_classes_on_one_side_only(data, pam):
+    result = pam.signature().validate(data[0], np.where(data[1] == "plain", "new", data[1]))
+    assert texts(drawn(plot.probabilities(result)).get_xticklabels())[2:] == [
+        "plain (0)",
+        "new (8)",
+    ]
+    assert len(drawn(plot.roc(result)).lines) == 3
+
+
+def test_single_genes_by_class(data, pam):
+    X, y = data
+    names = list(X.columns[[150, 3]])
+    ax = drawn(plot.genes(pam, X, y, genes=names))
+    assert texts(ax.get_xticklabels()) == names
+    for dots, name in zip(ax.collections[::2], CLASSES, strict=False):
+        np.testing.assert_array_equal(
+            dots.get_offsets()[:, 1], X.loc[y == name, names].to_numpy().flat
+        )
+    assert set(texts(plot.genes(pam, X, top=3).get_xticklabels())) <= set(pam.gene_table().index)
+    with pytest.raises(ValueError, match="'absent'"):
+        plot.genes(pam, X, y, genes="absent")
+
+
+@pytest.mark.parametrize("sizes", [[4, 5, 6], [3, 30], None])
+def test_log_axes_have_plain_numbers(data, sizes):
+    ax = drawn(plot.cv_curve(shrinkda.SDACV(sizes, cv=3).fit(*data)))
+    low, high = ax.get_xlim()
+    labels = [
+        tick.get_text()
+        for tick in ax.get_xticklabels(which="both")
+        if low <= tick.get_position()[0] <= high
+    ]
+    shown = list(filter(None, labels))
+    assert len(set(shown)) == len(shown) > 1 and all(label.isdecimal() for label in shown)
+
+
+# What the commonest kinds of colour blindness do to linear RGB (Machado and others, 2009).
+DEUTERANOPIA = [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]]
+PROTANOPIA = [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]]
+
+
+@pytest.mark.parametrize("sight", [DEUTERANOPIA, PROTANOPIA])
+def test_colour_blind_readers_can_tell_ten_classes_apart(data, sight):
+    X, y = data[0], np.arange(36) % 10
+    legend = plot.genes(PAM().fit(X, y), X, y).get_legend()
+    colours = np.array([patch.get_facecolor()[:3] for patch in legend.get_patches()])
+    seen = (colours**2.2 @ np.transpose(sight)).clip(0) ** (1 / 2.2)
+    assert len(colours) == 10 and pdist(seen).min() > 0.15  # Matplotlib's own ten come within 0.07.

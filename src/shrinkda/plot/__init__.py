@@ -10,8 +10,19 @@ except ImportError as error:
         "Plots need matplotlib: pip install matplotlib, or install shrinkda with its plot extra."
     ) from error
 
-from shrinkda.plot.genes import centroids, hc_curve, heatmap
-from shrinkda.plot.results import comparison, probabilities
+from shrinkda.plot.markers import centroids, genes, hc_curve, heatmap
+from shrinkda.plot.results import calibration, comparison, probabilities, roc
 from shrinkda.plot.tuning import cv_curve, cv_map
 
-__all__ = ["centroids", "comparison", "cv_curve", "cv_map", "hc_curve", "heatmap", "probabilities"]
+__all__ = [
+    "calibration",
+    "centroids",
+    "comparison",
+    "cv_curve",
+    "cv_map",
+    "genes",
+    "hc_curve",
+    "heatmap",
+    "probabilities",
+    "roc",
+]

@@ -5,17 +5,23 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from sklearn.utils.validation import check_is_fitted
 
 from shrinkda._backend import Host
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-ACCENT = "#d95f02"
+# Okabe and Ito's eight colours, which colour-blind readers can tell apart, and two more.
+PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"]
+PALETTE += ["#661100", "#332288"]
+MAIN, ACCENT = PALETTE[0], PALETTE[5]
+MAX_COLOURS = 2 * len(PALETTE)
 MAX_NAMES = 100  # along one axis; of more, every few is written
 MAX_LENGTH = 32
 
@@ -66,29 +72,44 @@ def class_blocks(ax: Axes, classes: Sequence[object], sizes: Iterable[int]) -> N
 
 
 def class_colours(count: int) -> Host:
-    """(K, 4): ten strong colours, then their pale versions, then the same again."""
-    k = np.arange(count)
-    return mpl.colormaps["tab20"](2 * (k % 10) + k // 10 % 2)
+    """(K, 3): the palette, then its pale version, then the same again."""
+    k, strong = np.arange(count), to_rgba_array(PALETTE)[:, :3]
+    return np.concatenate([strong, 0.55 + 0.45 * strong])[k % (2 * len(PALETTE))]
+
+
+def plain_log_axis(axis: Axis) -> None:
+    """Mark a log axis of counts at 1, 2, 5, 10..., or at whole numbers if it is short."""
+    low, high = axis.get_view_interval()
+    if high < 4 * low:
+        axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 2000 * low else (1,)))
+    axis.set_major_formatter("{x:,.0f}")
+    axis.set_minor_formatter(NullFormatter())
+
+
+def legend(ax: Axes, handles: Sequence[Artist], names: Iterable[str], title: str) -> None:
+    """A legend to the right of the axes."""
+    style: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "small"}
+    # The names go in afterwards, because a legend may drop those that start with "_".
+    box = ax.legend(handles, ["x"] * len(handles), title=title, frameon=False, **style)
+    for text, name in zip(box.get_texts(), names, strict=True):
+        text.set(text=name, **LITERAL)
 
 
 def class_legend(ax: Axes, classes: Sequence[object], title: str) -> None:
-    """Left out for more than 20 classes, where the colours repeat."""
-    if len(classes) > 20:
-        return
-    handles = [Patch(color=colour) for colour in class_colours(len(classes))]
-    style: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "small"}
-    # The names go in afterwards, because a legend may drop those that start with "_".
-    legend = ax.legend(handles, ["x"] * len(classes), title=title, frameon=False, **style)
-    for text, name in zip(legend.get_texts(), classes, strict=True):
-        text.set(text=short(name), **LITERAL)
+    """Left out for so many classes that the colours repeat."""
+    if len(classes) <= MAX_COLOURS:
+        handles = [Patch(color=colour) for colour in class_colours(len(classes))]
+        legend(ax, handles, map(short, classes), title)
 
 
-def cell_table(ax: Axes, values: Host, texts: Sequence[str] | None, legend: str) -> None:
+def cell_table(ax: Axes, values: Host, texts: Sequence[str] | None, meaning: str) -> None:
     """Colour the cells of a table, darker for more, and write `texts` in them, row by row."""
     least, top, most = np.quantile(values, [0, 0.8, 1])  # hopeless cells must not flatten the rest
     top = top if top > least else max(most, least + 1)
     image = ax.imshow(values, cmap="Blues", vmax=top, aspect="auto", interpolation="nearest")
-    ax.figure.colorbar(image, label=legend, extend="max" if most > top else "neither")
+    ax.figure.colorbar(image, label=meaning, extend="max" if most > top else "neither")
     for (row, column), text in zip(np.ndindex(values.shape), texts or (), strict=False):
         colour = "white" if values[row, column] > 0.4 * least + 0.6 * top else "black"
         ax.text(column, row, text, color=colour, ha="center", va="center", fontsize="small")

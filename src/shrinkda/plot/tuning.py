@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import StrMethodFormatter
 
-from shrinkda.plot.drawing import ACCENT, axes, cell_table, require
+from shrinkda.plot.drawing import ACCENT, MAIN, axes, cell_table, plain_log_axis, require
 
 LOSSES = {"error": "CV error", "balanced_error": "CV balanced error", "log_loss": "CV log loss"}
 
@@ -33,9 +32,9 @@ def cv_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     cells = cells.sort_values(x, kind="stable")
     path, others = cells[cells["alpha"] == chosen["alpha"]], "Other alphas"
     label = f"alpha = {chosen['alpha']:.3g}, ± 1 SE" if x == "n_genes" else "± 1 SE"
-    ax.plot(path[x], path["score"], ".-", color="C0", zorder=3)
+    ax.plot(path[x], path["score"], ".-", color=MAIN, zorder=3)
     low, high = (path["score"] + sign * path["standard_error"] for sign in (-1, 1))
-    ax.fill_between(path[x], low.clip(0), high, color="C0", alpha=0.2, linewidth=0, label=label)
+    ax.fill_between(path[x], low.clip(0), high, color=MAIN, alpha=0.2, linewidth=0, label=label)
     for _, other in cells.drop(path.index).groupby("alpha"):
         ax.plot(other[x], other["score"], color="0.75", linewidth=0.8, label=others)
         others = "_"  # one entry in the legend
@@ -43,7 +42,7 @@ def cv_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.plot(chosen[x], chosen["score"], "o", color=ACCENT, label=label, zorder=4, clip_on=False)
     if x == "n_genes":
         ax.set(xscale="log", xlabel="Genes")
-        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        plain_log_axis(ax.xaxis)
     else:
         ticks = path.iloc[:: -(-len(path) // 10)]
         top = ax.secondary_xaxis("top", xlabel="Genes")

@@ -1,6 +1,5 @@
 """The selected genes."""
 
-import copy
 from typing import Any
 
 import matplotlib as mpl
@@ -9,19 +8,24 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
-from shrinkda._backend import Host, to_numpy
-from shrinkda._inputs import as_source
+from shrinkda._backend import Host
+from shrinkda._inputs import as_source, some
 from shrinkda.estimators import parameters
 from shrinkda.estimators.labels import encode_labels
 from shrinkda.plot.drawing import (
     ACCENT,
+    MAIN,
     MAX_NAMES,
     axes,
     class_blocks,
     class_colours,
+    class_legend,
     name_ticks,
     require,
 )
+from shrinkda.plot.fitted import gene_scores, gene_values
+
+MAX_DOTS = 300  # for one gene in one class
 
 
 def centroids(model: Any, *, top: int | None = 40, ax: Axes | None = None) -> Axes:
@@ -71,15 +75,9 @@ def heatmap(
     ax : Axes, optional
     """
     genes, _, title = _strongest(model, top)
-    values = model._new_samples(X).read(genes=np.sort(genes))
-    values = values.toarray() if hasattr(values, "toarray") else to_numpy(values)
-    table = pd.DataFrame(values, columns=np.sort(genes), dtype=float)[genes]
+    table = pd.DataFrame(gene_values(model, X, genes))
     table = (table - table.mean()) / table.std(ddof=0).replace(0, 1)
-    if y is None:
-        classes, codes = np.unique(model.predict(X), return_inverse=True)
-    else:
-        labels = encode_labels(y, as_source(X))
-        classes, codes = labels.classes, labels.codes
+    classes, codes = _classes(model, X, y)
 
     ax = axes(ax, 6 + 0.6 * max(len(classes), 4), _height(len(genes)))
     colours, norm = mpl.colormaps["RdBu_r"].with_extremes(bad="0.6"), Normalize(-3, 3)
@@ -97,6 +95,42 @@ def heatmap(
     return ax
 
 
+def genes(
+    model: Any, X: Any, y: Any = None, *, genes: Any = None, top: int = 8, ax: Axes | None = None
+) -> Axes:
+    """Single genes' values in each class: a dot for each sample, and a bar at the median.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X : samples × genes
+        With the genes that `model` was fitted on.
+    y : labels, optional
+        By default the predicted classes.
+    genes : name or list of names, optional
+        Any genes of `X`; their positions, if it has no names.
+    top : int, default=8
+        Without `genes`, so many selected ones, taken in turns from each class's strongest.
+    ax : Axes, optional
+    """
+    shown = _strongest(model, top)[0] if genes is None else _positions(model, genes)
+    values, (classes, codes) = gene_values(model, X, shown), _classes(model, X, y)
+    K, at = len(classes), np.arange(len(shown))
+    ax, width = axes(ax, 3.5 + len(shown) * max(0.9, 0.25 * K), 4.4), 0.8 / K
+    for k, colour in enumerate(class_colours(K)):
+        own, middles = pd.DataFrame(values[codes == k]), at - 0.4 + (k + 0.5) * width
+        dots = own.iloc[:: -(-len(own) // MAX_DOTS)]
+        # Multiples of the golden ratio spread the dots evenly, with no random numbers.
+        offsets = 0.7 * width * (np.arange(len(dots))[:, None] * 0.618 % 1 - 0.5)
+        ax.scatter(middles + offsets, dots, 12, color=colour, alpha=0.7, linewidths=0)
+        ax.hlines(own.median(), middles - 0.45 * width, middles + 0.45 * width, "0.2")
+    ax.vlines(at[1:] - 0.5, 0, 1, "0.85", linewidth=0.8, transform=ax.get_xaxis_transform())
+    ax.set(xlim=(-0.5, len(shown) - 0.5), xlabel="Gene", ylabel="Value")
+    name_ticks(ax.xaxis, model.gene_names_[shown])
+    class_legend(ax, classes.tolist(), "Predicted class" if y is None else "Class")
+    return ax
+
+
 def hc_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     """Higher criticism along the ranking of the genes, and where the selection ends.
 
@@ -111,7 +145,7 @@ def hc_curve(model: Any, *, ax: Axes | None = None) -> Axes:
         raise ValueError("There is no higher criticism: too few genes vary to estimate a null.")
     ax, kept = axes(ax, 7, 4.2), table["selected"].sum()
     shown = table.iloc[: max(len(table) // 5, 2 * kept)]
-    ax.plot(shown["rank"], shown["hc"], color="C0")
+    ax.plot(shown["rank"], shown["hc"], color=MAIN)
     ax.axvline(kept, color=ACCENT, linestyle="--", label=f"{kept:,} genes selected")
     ax.set(xlabel=f"Rank among {len(table):,} genes", ylabel="Higher criticism", xlim=(0, None))
     ax.legend(loc="best" if len(shown) < 10_000 else "lower right", fontsize="small")
@@ -121,21 +155,34 @@ def hc_curve(model: Any, *, ax: Axes | None = None) -> Axes:
 def _strongest(model: Any, top: int | None) -> tuple[Host, Host, str]:
     """The top selected genes' positions, by the class that they mark; (K, g) scores; a title."""
     require(model, "gene_table", "a shrinkda estimator")
-    unnamed = copy.copy(model)
-    unnamed._gene_names = None  # names may repeat, so have the table indexed by position
-    table = unnamed.gene_table()
-    table = table[model.get_support()[table.index]]
-    if table.empty:
+    genes, scores = gene_scores(model)
+    if not len(genes):
         raise ValueError("The model selected no genes, so there are none to plot.")
-    scores = table[[f"score_{label}" for label in model.classes_]].to_numpy(float).T
     marked = (scores if len(scores) == 2 else np.abs(scores)).argmax(axis=0)
     # The classes take turns, or one that stands out would fill the plot with its markers.
     turn = pd.Series(marked).groupby(marked).cumcount().to_numpy()
     shown = np.argsort(turn, kind="stable")[: None if top is None else parameters.count("top", top)]
     shown = shown[np.lexsort((scores[marked[shown], shown] < 0, marked[shown]))]
-    part = f"{len(shown):,} of " if len(shown) < len(table) else ""
-    title = f"{part}{len(table):,} selected gene{'s' * (len(table) > 1)}"
-    return table.index.to_numpy()[shown], scores[:, shown], title
+    part = f"{len(shown):,} of " if len(shown) < len(genes) else ""
+    title = f"{part}{len(genes):,} selected gene{'s' * (len(genes) > 1)}"
+    return genes[shown], scores[:, shown], title
+
+
+def _positions(model: Any, genes: Any) -> Host:
+    require(model, "gene_table", "a shrinkda estimator")
+    wanted = pd.Index(genes if pd.api.types.is_list_like(genes) else [genes])
+    positions, absent = model.gene_names_.astype(str).get_indexer_non_unique(wanted.astype(str))
+    if len(absent) or not len(wanted):
+        raise ValueError(f"genes must be among the model's, unlike [{some(wanted[absent])}].")
+    return positions
+
+
+def _classes(model: Any, X: Any, y: Any) -> tuple[Host, Host]:
+    """The classes and each sample's position in them, as given or else as predicted."""
+    if y is None:
+        return np.unique(model.predict(X), return_inverse=True)
+    labels = encode_labels(y, as_source(X))
+    return labels.classes, labels.codes
 
 
 def _height(n_genes: int) -> float:
