@@ -1,6 +1,7 @@
 """Training data as the formulas want it: on the device, complete and roughly centred."""
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
@@ -10,6 +11,7 @@ import numpy as np
 from shrinkda._array.shared import cached_property
 from shrinkda._backend import Array, Host, Place, clip, namespace, to_numpy
 from shrinkda._maths.blocks import Workspace
+from shrinkda._maths.censoring import Observed, fill_values
 from shrinkda._maths.source import ALL, Index, Source, pick
 
 Result = TypeVar("Result")
@@ -32,7 +34,7 @@ def compute(
 
 
 class Matrix:
-    """Blocks of a source, with each missing value replaced by its gene's mean.
+    """Blocks of a source, with each missing value replaced by its gene's `fill`.
 
     Complete data is not searched for missing values. `class_moments`, which every method calls
     first, meets them in its sums and has them filled in.
@@ -46,7 +48,7 @@ class Matrix:
         room = work.budget // (4 * self.place.itemsize) if self.place.gpu else work.block
         if size <= room and not source.sparse:
             self._load()  # otherwise every pass streams it from where it is
-        self._fill: Array | None = None
+        self.fill: Array | None = None
         self.centre = self._robust_centre()
 
     def _robust_centre(self) -> Array:
@@ -57,9 +59,9 @@ class Matrix:
 
     def fill_missing(self, gene: int) -> None:
         """Called when a gene's sums are not finite: fill in the NaNs, or raise for what it is."""
-        if self._fill is not None:
+        if self.fill is not None:
             refuse_extreme(self.source, gene)
-        self._fill = observed_means(self.source, self.work)
+        self.fill = self.place.array(fill_values(summarise_observed(self.source, self.work)))
         self.centre = self._robust_centre()
 
     def insist_on_float64(self, where: Callable[[], Array]) -> None:
@@ -76,9 +78,9 @@ class Matrix:
     def read(self, rows: Index = ALL, genes: Index = ALL) -> Array:
         """A block in the data's own units. It may be a view: never write to it."""
         block = self.source.dense(self.place, rows, genes)
-        if self._fill is None:
+        if self.fill is None:
             return block
-        return self.xp.where(self.xp.isnan(block), pick(self._fill, genes), block)
+        return self.xp.where(self.xp.isnan(block), pick(self.fill, genes), block)
 
     def centred(self, rows: Index = ALL, genes: Index = ALL) -> Array:
         """A new block, less `centre`."""
@@ -90,7 +92,7 @@ class Matrix:
         part.__dict__.pop("gram", None)
         part.source = self.source.subset(genes=genes)
         part.centre = pick(self.centre, genes)
-        part._fill = None if self._fill is None else pick(self._fill, genes)
+        part.fill = None if self.fill is None else pick(self.fill, genes)
         part.p = part.source.shape[1]
         if part.n * part.p <= self.work.block:
             part._load()
@@ -161,6 +163,27 @@ def observed_means(source: Source, work: Workspace) -> Array:
             f"(NaN). Remove the {len(empty)} empty sample(s)."
         )
     return means
+
+
+def summarise_observed(source: Source, work: Workspace) -> Observed:
+    """What `fill_values` needs to know of each gene's observed values."""
+    xp, place = work.xp, work.place
+    source, (n, p) = source.stored("csc"), source.shape
+    means = observed_means(source, work)
+
+    @np.errstate(all="ignore")
+    def kernel(genes: slice) -> Array:
+        block = source.dense(place, genes=genes)
+        gaps = xp.isnan(block)
+        count = n - xp.astype(xp.count_nonzero(gaps, axis=0), place.dtype)
+        lowest = xp.minimum(xp.min(xp.where(gaps, math.inf, block), axis=0), means[genes])
+        block = xp.where(gaps, 0.0, block - means[genes])
+        squares, divisor = block * block, clip(count, 1.0, None)
+        moments = [xp.sum(powers, axis=0) / divisor for powers in (squares, squares * block)]
+        return xp.stack([count, means[genes], *moments, lowest])
+
+    table = work.join(kernel, work.slices(p, n, least=64, fine=8), axis=1)
+    return Observed(n, *xp.unstack(place.array(table, place.wide)))
 
 
 def refuse_extreme(source: Source, gene: int) -> None:

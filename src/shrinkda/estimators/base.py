@@ -30,10 +30,11 @@ from shrinkda._maths.folds import Folds, Splits
 from shrinkda._maths.matrix import Matrix, compute
 from shrinkda._maths.profile import Profile, describe
 from shrinkda._maths.rule import LinearRule, scatter_genes, softmax
-from shrinkda._maths.source import Source
+from shrinkda._maths.source import Source, pick
 from shrinkda.estimators import parameters
 from shrinkda.estimators.handover import scikit_learn_reads, wants_a_table
 from shrinkda.estimators.labels import Labels, encode_groups, encode_labels, per_sample
+from shrinkda.estimators.sketch import fingerprint
 
 if TYPE_CHECKING:
     from shrinkda.signature import Signature
@@ -91,6 +92,8 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
 
         def job(data: Matrix) -> tuple[Fit, Profile]:
             fit = self._learn(data, labels, groups)
+            if data.fill is not None:
+                fit = replace(fit, rule=replace(fit.rule, fill=pick(data.fill, fit.rule.genes)))
             profile = describe(data, labels.codes, fit.rule, groups)
             return fit if data.place is home else fit.moved(home), profile
 
@@ -98,7 +101,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         # Nothing is stored before here, so a failed fit leaves the last one whole.
         self.__dict__.update(fit.attributes | fit.arrays)
         self._rule, self._statistics, self._profile = fit.rule, fit.statistics, profile
-        self._gene_names = source.names
+        self._gene_names, self.fingerprint_ = source.names, fingerprint(source)
         self.classes_, self.n_features_in_ = labels.classes, source.shape[1]
         return self
 
