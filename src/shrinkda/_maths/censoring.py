@@ -144,5 +144,5 @@ def _mean(values: Array, usable: Array) -> Array:
 def _lower_quartile(shares: Array, usable: Array) -> Array:
     xp = namespace(shares)
     ordered = xp.sort(xp.where(usable, shares, 1.0), axis=-1, stable=False)
-    position = xp.count_nonzero(usable, axis=-1, keepdims=True) // 4
+    position = xp.count_nonzero(usable[..., None, :], axis=-1) // 4
     return clip(xp.take_along_axis(ordered, position, axis=-1), None, 0.99)

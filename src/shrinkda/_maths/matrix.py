@@ -15,6 +15,7 @@ from shrinkda._maths.censoring import Observed, fill_values
 from shrinkda._maths.source import ALL, Index, Source, pick
 
 Result = TypeVar("Result")
+WEAKEST_RIDGE = 0.005  # that float32 may use
 
 
 class _NeedsFloat64(Exception):
@@ -67,6 +68,11 @@ class Matrix:
     def insist_on_float64(self, where: Callable[[], Array]) -> None:
         """Start over in float64, if the device has it and any value of `where()` is true."""
         if self.place.dtype != self.place.wide and bool(self.xp.any(where())):
+            raise _NeedsFloat64
+
+    def insist_on_ridge_precision(self, alphas: Host) -> None:
+        """Start over in float64 if the ridge 1 − α can be lost in float32's rounding of αS."""
+        if self.place.dtype != self.place.wide and 1 - alphas.max() < WEAKEST_RIDGE:
             raise _NeedsFloat64
 
     def _load(self) -> None:

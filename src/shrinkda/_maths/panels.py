@@ -72,6 +72,7 @@ class PanelSearch:
         self, method: Elimination, data: Matrix, y: Host, splits: Splits, largest: int
     ) -> None:
         self.method, self.data, self.y, self.splits = method, data, y, splits
+        data.insist_on_ridge_precision(method.alphas)
         self.n_classes = K = len(method.priors)
         self._priors = data.place.array(method.priors[:, None])
         self.length = min(max(largest, SHORTLIST), data.p)

@@ -63,6 +63,7 @@ class ScrdaPath:
     def __init__(self, method: Scrda, data: Matrix, folds: Folds) -> None:
         xp, place = data.xp, data.place
         self.method, self.data, self.folds = method, data, folds
+        data.insist_on_ridge_precision(method.alphas)
         moments = class_moments(data, folds, all_contrasts=is_tall(data))
         self.moments = moments.first()
         unscaled = method.regularization == "covariance"
