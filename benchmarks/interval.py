@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.stats import norm
 
 from shrinkda import PAMCV, SDA, evaluate
-from shrinkda.studies.outcomes import error_interval
+from shrinkda._stats.metrics import rate_interval
 
 GENES, INFORMATIVE = 200, 10
 WITHIN_PATIENT = 0.8  # the correlation between one patient's samples
@@ -46,7 +46,7 @@ def trial(estimator, design, n_repeats, seed):
     w, b = model.coef_[0], model.intercept_[0]
     wrong = norm.cdf(np.array([b, -b - w @ shift]) / np.linalg.norm(w))
     true = wrong @ [1 - share, share]
-    (low, high), plain = result.interval, error_interval(result.error, len(y))
+    (low, high), plain = result.interval, rate_interval(result.error, len(y))
     return {
         "true": true,
         "estimate": result.error,

@@ -6,8 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import ndtr
 from sklearn import metrics as sk
+from sklearn.linear_model import RidgeClassifier
 
-from shrinkda import PAM, Signature, datasets
+from shrinkda import PAM, Signature, datasets, evaluate
 
 NAMES = ["sensitivity", "specificity", "ppv", "npv", "auc"]
 DATA = datasets.load_srbct()
@@ -72,7 +73,7 @@ def test_classes_that_only_one_side_has_are_reported():
     assert result.metrics.loc["other", ["n", "sensitivity"]].tolist() == [6, 0]
     assert result.metrics.loc["NB", ["sensitivity", "auc"]].isna().all()
     assert result.error == np.mean(np.char.lower(SIGNATURE.predict(DATA.X_test).astype(str)) != y)
-    assert "no class 'other', so 6" in result.notes[0] and "class 'NB'" in result.notes[1]
+    assert "no class 'other', so 6" in result.notes[-2] and "class 'NB'" in result.notes[-1]
 
 
 def test_labels_match_as_text_and_wrong_ones_are_refused():
@@ -136,3 +137,25 @@ def test_results_are_paired_by_sample():
     for other in (SIGNATURE.validate(X[1:], y[1:]), SIGNATURE.validate(X, y.to_numpy()[::-1])):
         with pytest.raises(ValueError, match="same samples"):
             result.versus(other)
+
+
+def test_evaluate_has_the_same_metrics_and_pairs_with_any_classifier():
+    X, y = DATA.data.iloc[:, :100], DATA.target
+    options = {"cv": 4, "n_repeats": 2, "groups": np.arange(83) // 2}
+    ours, theirs = (evaluate(model, X, y, **options) for model in (PAM(2), RidgeClassifier()))
+    for result in (ours, theirs):
+        right, metrics = np.diag(result.confusion), result.metrics
+        assert_allclose(metrics["sensitivity"], 1 - result.class_errors)
+        assert_allclose(metrics["ppv"], right / result.confusion.sum())
+    areas = sk.roc_auc_score(y, ours.probabilities, multi_class="ovr", average=None)
+    assert_allclose(ours.metrics["auc"], areas)
+    assert theirs.metrics["auc"].isna().all()
+    difference, (low, high), _ = ours.versus(theirs)
+    assert low < difference == pytest.approx(ours.error - theirs.error) and difference < high
+
+
+def test_a_signature_that_calls_one_class_says_so():
+    truth = np.arange(40) % 2
+    result = validated(truth + 5.0, truth)
+    assert "no better than always" in result.notes[0] and "never calls class 0" in result.notes[1]
+    assert result.notes[0] in repr(result) and (result.metrics["auc"] == 1).all()

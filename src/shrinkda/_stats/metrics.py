@@ -41,21 +41,19 @@ class Difference(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Calls:
+class Scorecard:
     """What a classifier said of n samples that it was not trained on, once or several times."""
 
     samples: pd.Index  # (n,)
     classes: pd.Index  # (K,)
     truth: Host  # (n,) positions in `classes`
+    times: Host  # (n,) how often each sample was called
     called: Host  # (n, K) how often each sample was given each class
-    scores: Host | None  # (n, K) higher where a class is likelier; NaN for a class that has none
+    scores: Host | None = (
+        None  # (n, K) higher where a class is likelier; NaN for a class that has none
+    )
     groups: Host | None = None  # (n,) numbered from 0
     inflation: float = 1  # of every variance, where the calls share their training samples
-
-    @cached_property
-    def times(self) -> Host:
-        """(n,) how often each sample was called."""
-        return self.called.sum(axis=1)
 
     @cached_property
     def wrong(self) -> Host:
@@ -65,9 +63,18 @@ class Calls:
     def error(self) -> Estimate:
         return self.rate(self.wrong, self.times)
 
+    def tested(self) -> Host:
+        """(K,) how many calls were of samples of each class."""
+        return np.bincount(self.truth, self.times, len(self.classes))
+
+    def class_errors(self) -> Host:
+        """(K,) with NaN for a class that has no calls."""
+        wrong, tested = np.bincount(self.truth, self.wrong, len(self.classes)), self.tested()
+        return wrong / np.where(tested, tested, np.nan)
+
     def confusion(self) -> pd.DataFrame:
         """Samples by true class (rows) and call, averaged over the times that they were called."""
-        counts = np.zeros((len(self.classes),) * 2, self.called.dtype)
+        counts = np.zeros((len(self.classes),) * 2, self.times.dtype)
         np.add.at(counts, self.truth, self.called)
         if self.times.max() > 1:
             counts = counts * np.count_nonzero(self.times) / self.times.sum()
@@ -92,6 +99,18 @@ class Calls:
         table.insert(0, "n", np.bincount(self.truth, minlength=len(self.classes)))
         return table
 
+    def units(self, weights: Host) -> float:
+        """How many independent trials the samples with these weights are worth."""
+        sizes = np.bincount(self._numbers(), weights)
+        return float(sizes.sum() ** 2 / (sizes @ sizes) / self.inflation)
+
+    def rate(self, hits: Host, trials: Host) -> Estimate:
+        """The share of hits, from each sample's hits and trials."""
+        if not trials.any():
+            return Estimate()
+        rate = float(hits.sum() / trials.sum())
+        return Estimate(rate, *rate_interval(rate, self.units(trials)))
+
     def rated(self, k: int) -> tuple[Host, Host]:
         """The positions of the samples with a score for class k: its own, and the others."""
         known = (
@@ -99,7 +118,7 @@ class Calls:
         )
         return np.flatnonzero(known & (self.truth == k)), np.flatnonzero(known & (self.truth != k))
 
-    def versus(self, other: "Calls") -> Difference:
+    def versus(self, other: "Scorecard") -> Difference:
         """The paired difference in error, with Bonett and Price's (2012) interval over groups."""
         at = self._positions_in(other)
         both = (self.times > 0) & (other.times[at] > 0)
@@ -120,7 +139,7 @@ class Calls:
         p_value = 2 * ndtr(-abs(centre) / spread)
         return Difference(float(gaps[both].mean()), (low, high), float(p_value))
 
-    def _positions_in(self, other: "Calls") -> Host:
+    def _positions_in(self, other: "Scorecard") -> Host:
         """Where the other result has each of these samples, which must have the same labels."""
         at, n = np.arange(len(self.samples)), len(other.samples)
         if len(at) != n:
@@ -138,18 +157,6 @@ class Calls:
     def _numbers(self) -> Host:
         return np.arange(len(self.truth)) if self.groups is None else self.groups
 
-    def _units(self, weights: Host) -> float:
-        """How many independent trials the samples with these weights are worth."""
-        sizes = np.bincount(self._numbers(), weights)
-        return float(sizes.sum() ** 2 / (sizes @ sizes) / self.inflation)
-
-    def rate(self, hits: Host, trials: Host) -> Estimate:
-        """The share of hits, from each sample's hits and trials."""
-        if not trials.any():
-            return Estimate()
-        rate = float(hits.sum() / trials.sum())
-        return Estimate(rate, *rate_interval(rate, self._units(trials)))
-
     def _auc(self, k: int) -> Estimate:
         """The chance that a sample of class k scores higher for it than another sample does."""
         own, others = self.rated(k)
@@ -162,7 +169,7 @@ class Calls:
         parts = np.zeros(n)
         parts[own], parts[others] = (beaten - auc) / len(own), (beating - auc) / len(others)
         variance = self.inflation * (np.bincount(self._numbers(), parts) ** 2).sum()
-        units = (self._units(np.bincount(rows, minlength=n)) for rows in (own, others))
+        units = (self.units(np.bincount(rows, minlength=n)) for rows in (own, others))
         return Estimate(auc, *auc_interval(auc, variance, *units))
 
 

@@ -4,36 +4,34 @@ import html
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from shrinkda._array.shared import cached_property
-from shrinkda._stats.metrics import Calls, Difference
+from shrinkda._stats.metrics import Difference, Scorecard
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
     """Calls of labelled samples. Each figure is worked out when it is first asked for."""
 
-    calls: Calls
+    card: Scorecard
     label_name: Hashable
 
     @cached_property
     def error(self) -> float:
-        return self.calls.error().value
+        return self.card.error().value
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        return self.calls.error()[1:]
+        return self.card.error()[1:]
 
     @cached_property
     def confusion(self) -> pd.DataFrame:
-        return self.calls.confusion()
+        return self.card.confusion()
 
     @cached_property
     def class_errors(self) -> pd.Series:
-        right = np.diag(self.confusion) / self.confusion.sum(axis=1)
-        return (1 - right).rename("error").rename_axis(None)
+        return pd.Series(self.card.class_errors(), self.card.classes, name="error")
 
     @cached_property
     def balanced_error(self) -> float:
@@ -41,12 +39,12 @@ class Result:
 
     @cached_property
     def labels(self) -> pd.Series:
-        calls = self.calls
-        return pd.Series(calls.classes[calls.truth], calls.samples, name=self.label_name)
+        card = self.card
+        return pd.Series(card.classes[card.truth], card.samples, name=self.label_name)
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        return self.calls.metrics()
+        return self.card.metrics()
 
     def versus(self, other: "Result") -> Difference:
         """This result's error less that of another on the same samples, with a paired interval.
@@ -73,7 +71,7 @@ class Result:
         """
         if not isinstance(other, Result):
             raise TypeError(f"Expected the result of evaluate or validate, not {type(other)}.")
-        return self.calls.versus(other.calls)
+        return self.card.versus(other.card)
 
     def _headline(self) -> str:
         low, high = self.interval
@@ -88,7 +86,7 @@ class Result:
 
     def _table(self) -> pd.DataFrame:
         errors = self.class_errors.map("{:.1%}".format, na_action="ignore").fillna("")
-        count = "{:,.1f}" if self.calls.times.max() > 1 else "{:,.0f}"
+        count = "{:,.1f}" if self.card.times.max() > 1 else "{:,.0f}"
         table = pd.concat([self.confusion.map(count.format), errors], axis=1)
         return table.rename_axis(index="true", columns="predicted")
 

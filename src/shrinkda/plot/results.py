@@ -82,7 +82,7 @@ def roc(result: Any, *, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
     """
     require(result, "metrics", RESULTS)
-    calls, metrics = result.calls, result.metrics
+    card, metrics = result.card, result.metrics
     shown = np.flatnonzero(metrics["auc"].notna())
     if not len(shown):
         raise ValueError("A ROC curve needs probabilities, and samples of two classes.")
@@ -90,7 +90,7 @@ def roc(result: Any, *, ax: Axes | None = None) -> Axes:
     ax, colours, lines, names = axes(ax, 7.6, 4.8), class_colours(len(metrics)), [], []
     ax.plot([0, 1], [0, 1], ":", color="0.6", linewidth=1)
     for k in shown:
-        own, others = (np.sort(calls.scores[rows, k]) for rows in calls.rated(k))
+        own, others = (np.sort(card.scores[rows, k]) for rows in card.rated(k))
         cuts = np.r_[np.inf, np.unique(np.r_[own, others])[::-1]]
         x, y = 1 - np.array([part.searchsorted(cuts) / len(part) for part in (others, own)])
         kept = _thinned(len(cuts), MAX_BARS)
@@ -117,13 +117,13 @@ def calibration(result: Any, *, bins: int = 5, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
     """
     require(result, "metrics", RESULTS)
-    calls, bins, table = result.calls, parameters.count("bins", bins), _probabilities(result)
+    card, bins, table = result.card, parameters.count("bins", bins), _probabilities(result)
     shown = np.arange(table.shape[1])[1 if table.shape[1] == 2 else 0 :]
-    given, true = table.to_numpy(float)[:, shown], calls.truth[:, None] == shown
+    given, true = table.to_numpy(float)[:, shown], card.truth[:, None] == shown
     points, bin_of = [], np.minimum(np.floor(given * bins), bins - 1)
     for inside in (bin_of == b for b in range(bins)):
         if inside.any():
-            seen = calls.rate((true & inside).sum(axis=1), inside.sum(axis=1))
+            seen = card.rate((true & inside).sum(axis=1), inside.sum(axis=1))
             points.append((given[inside].mean(), *seen))
     x, y, low, high = np.transpose(points)
     ax = axes(ax, 5.2, 4.8)

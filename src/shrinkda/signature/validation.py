@@ -9,11 +9,17 @@ import pandas as pd
 from shrinkda._backend import Host
 from shrinkda._inputs import some
 from shrinkda._maths.source import Source
-from shrinkda._stats.metrics import Calls
+from shrinkda._stats.metrics import Scorecard
 from shrinkda._stats.results import Result
+from shrinkda._stats.verdict import on_calls
 from shrinkda.estimators.labels import MAX_CLASSES, encode_groups, per_sample
 from shrinkda.signature.scoring import Scored
 from shrinkda.signature.training import as_text
+
+ADVICE: dict[str, Any] = {
+    "if_guessing": "Check the labels, and that the values were prepared as the training data were.",
+    "if_neglecting": "If these samples are from another site or platform, adapt the signature.",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,11 +55,11 @@ class Validation(Result):
     notes: tuple[str, ...]
 
     def _lines(self) -> list[str]:
-        groups, flags = self.calls.groups, self.report[["ambiguous", "unknown"]].sum()
+        groups, flags = self.card.groups, self.report[["ambiguous", "unknown"]].sum()
         within = "" if groups is None else f" in {groups.max() + 1:,} groups"
         return [
-            *self.notes,
             self._headline(),
+            *self.notes,
             f"{len(self.report):,} samples{within}: {flags['ambiguous']:,} ambiguous, "
             f"{flags['unknown']:,} unknown",
         ]
@@ -73,8 +79,9 @@ def validate(scored: Scored, y: Any, groups: Any) -> Validation:
         # A noisy sample is far from all centroids, so a class's score is its lead over the others.
         second, first = np.sort(scored.scores, axis=1)[:, -2:].T[..., None]
         scores[:, :K] = scored.scores - np.where(scored.scores == first, second, first)
-    calls = Calls(samples, classes, truth, called, scores, encode_groups(groups, source))
-    sizes, notes = np.bincount(truth, minlength=len(classes)), []
+    groups = encode_groups(groups, source)
+    card = Scorecard(samples, classes, truth, np.ones(n, int), called, scores, groups)
+    sizes, notes = card.tested().astype(int), list(on_calls(card, "The signature", **ADVICE))
     if len(classes) > K:
         notes.append(
             f"The signature has no class {some(classes[K:])}, so {sizes[K:].sum():,} of the "
@@ -82,7 +89,7 @@ def validate(scored: Scored, y: Any, groups: Any) -> Validation:
         )
     if not sizes.all():
         notes.append(f"The cohort has no sample of class {some(classes[sizes == 0])}.")
-    return Validation(calls, getattr(y, "name", None), probabilities, scored.table(), tuple(notes))
+    return Validation(card, getattr(y, "name", None), probabilities, scored.table(), tuple(notes))
 
 
 def _matched(known: Host, labels: Host) -> tuple[pd.Index, Host]:

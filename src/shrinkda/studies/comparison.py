@@ -163,7 +163,7 @@ def compare(
         n_repeats=design.n_repeats,
         groups=study.groups(),
         notes=(
-            *notes.on_calls(cells[i, j], best, n_tried=len(cells)),
+            *notes.on_calls(cells[i, j].scorecard(None), best, n_tried=len(cells)),
             *notes.on_replicates(design, study.source.sample_names),
         ),
     )

@@ -1,12 +1,11 @@
 """An honest estimate of a classifier's error on new samples."""
 
-import html
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from shrinkda._stats.results import Result
 from shrinkda.estimators import parameters
 from shrinkda.studies import notes
 from shrinkda.studies.fitted import refuse_other_data
@@ -15,7 +14,7 @@ from shrinkda.studies.study import Study
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evaluation:
+class Evaluation(Result):
     """What `evaluate` found.
 
     Attributes
@@ -30,6 +29,9 @@ class Evaluation:
     class_errors : Series
     confusion : DataFrame
         Samples by true class (rows) and predicted class, averaged over repeats.
+    metrics : DataFrame
+        For each class, its size ``n``, and its ``sensitivity``, ``specificity``, ``ppv``, ``npv``
+        and ``auc``, each with the ``_low`` and ``_high`` end of a 95% interval.
     probabilities : DataFrame or None
         Samples × classes, held out and averaged over repeats. None if the classifier has none.
     labels : Series
@@ -49,13 +51,7 @@ class Evaluation:
         nearly never called, or that X holds replicates. They are printed with the result.
     """
 
-    error: float
-    interval: tuple[float, float]
-    balanced_error: float
-    class_errors: pd.Series
-    confusion: pd.DataFrame
     probabilities: pd.DataFrame | None
-    labels: pd.Series
     selection_frequency: pd.Series
     n_genes: float
     p_value: float | None
@@ -65,27 +61,13 @@ class Evaluation:
     notes: tuple[str, ...]
 
     def _lines(self) -> list[str]:
-        low, high = self.interval
         return [
-            f"Error {self.error:.1%} (95% interval {low:.1%} to {high:.1%}), "
-            f"balanced error {self.balanced_error:.1%}",
+            self._headline(),
             *self.notes,
             f"{len(self.labels):,} samples, {self.n_folds:,} outer folds, "
             f"{self.n_genes:,.0f} of {len(self.selection_frequency):,} genes on average",
             *([] if self.p_value is None else [f"Permutation p-value {self.p_value:.3g}"]),
         ]
-
-    def _table(self) -> pd.DataFrame:
-        errors = self.class_errors.map("{:.1%}".format).rename("error")
-        table = pd.concat([self.confusion.map("{:,.1f}".format), errors], axis=1)
-        return table.rename_axis(index="true", columns="predicted")
-
-    def __repr__(self) -> str:
-        return "\n".join([*self._lines(), "", self._table().to_string(max_rows=40, max_cols=20)])
-
-    def _repr_html_(self) -> str:
-        lines = "<br>".join(map(html.escape, self._lines()))
-        return f"<p>{lines}</p>{self._table().to_html(max_rows=40, max_cols=20, border=0)}"
 
 
 def evaluate(
@@ -144,28 +126,20 @@ def evaluate(
         X, y, groups, [None], [estimator], cv=cv, n_repeats=n_repeats, random_state=random_state
     )
     refuse_other_data(estimator, study)
-    design, (n, p) = study.design, study.source.shape
+    design, p = study.design, study.source.shape[1]
     tally = Tally(design, p, n_permutations)
     study.run(
         tally.add, n_jobs=n_jobs, progress=progress, detailed=True, n_permutations=n_permutations
     )
 
-    classes, samples = pd.Index(design.labels.classes), study.source.sample_names
-    samples = pd.RangeIndex(n) if samples is None else samples
-    verdicts, p_value = tally.verdicts, tally.p_value() if n_permutations else None
-    probabilities = tally.probabilities()
+    p_value = tally.p_value() if n_permutations else None
+    card = tally.verdicts.scorecard(study.source.sample_names, tally.probabilities())
     return Evaluation(
-        error=verdicts.error(),
-        interval=verdicts.interval(),
-        balanced_error=float(np.nanmean(verdicts.class_errors())),
-        class_errors=pd.Series(verdicts.class_errors(), classes, name="error"),
-        confusion=pd.DataFrame(
-            verdicts.confusion(), classes.rename("true"), classes.rename("predicted")
-        ),
+        card=card,
+        label_name=getattr(y, "name", None),
         probabilities=(
-            None if probabilities is None else pd.DataFrame(probabilities, samples, classes)
+            None if card.scores is None else pd.DataFrame(card.scores, card.samples, card.classes)
         ),
-        labels=pd.Series(classes[design.labels.codes], samples, name=getattr(y, "name", None)),
         selection_frequency=pd.Series(
             tally.uses / design.n_folds, study.source.names, name="frequency"
         ),
@@ -175,7 +149,7 @@ def evaluate(
         n_repeats=design.n_repeats,
         groups=study.groups(),
         notes=(
-            *notes.on_calls(verdicts, "The classifier", p_value),
-            *notes.on_replicates(design, samples),
+            *notes.on_calls(card, "The classifier", p_value),
+            *notes.on_replicates(design, card.samples),
         ),
     )

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
+import pandas as pd
 
 from shrinkda._backend import Host
+from shrinkda._stats.metrics import Scorecard
 from shrinkda.studies.design import Design
 
 INFLATION = 2  # of the binomial variance, because the folds share their training samples
@@ -35,40 +36,23 @@ class Verdicts:
         self.labels, self._groups = design.labels, design.groups
         n, K = len(self.labels.codes), len(self.labels.classes)
         self.times = np.zeros(n)  # how often each sample was held out
-        self._counts = np.zeros((K, K + 1))  # the last column is for labels that are no class
+        self._called = np.zeros((n, K), np.uint32)  # A label that is no class is only in `times`.
         self._errors = 0.0
 
     def add(self, test: Host, calls: Calls) -> None:
         np.add.at(self.times, test, 1)
-        np.add.at(self._counts, (self.labels.codes[test], calls.codes), 1)
+        known = calls.codes >= 0
+        np.add.at(self._called, (test[known], calls.codes[known]), 1)
         self._errors += calls.errors
 
     def error(self) -> float:
         return float(self._errors / self.times.sum())
 
-    def shares(self) -> Host:
-        """(K,) each class's share of the held-out samples."""
-        return self._counts.sum(axis=1) / self.times.sum()
-
-    def class_errors(self) -> Host:
-        """(K,) with NaN for a class that was never held out."""
-        tested = self._counts.sum(axis=1)
-        return 1 - np.diag(self._counts) / np.where(tested, tested, np.nan)
-
-    def confusion(self) -> Host:
-        """(K, K) samples by true and predicted class, averaged over repeats."""
-        return self._counts[:, :-1] * np.count_nonzero(self.times) / self.times.sum()
-
-    def trials(self) -> float:
-        """The number of independent trials that the error is worth.
-
-        It is Kish's effective number of samples or groups, less an allowance for shared training.
-        """
-        weights = self.times if self._groups is None else np.bincount(self._groups, self.times)
-        return float(weights.sum() ** 2 / (weights @ weights)) / INFLATION
-
-    def interval(self) -> tuple[float, float]:
-        return error_interval(self.error(), self.trials())
+    def scorecard(self, names: pd.Index | None, probabilities: Host | None = None) -> Scorecard:
+        samples = pd.RangeIndex(len(self.times)) if names is None else names
+        classes, truth = pd.Index(self.labels.classes), self.labels.codes
+        counts = self.times, self._called
+        return Scorecard(samples, classes, truth, *counts, probabilities, self._groups, INFLATION)
 
 
 class Tally:
@@ -113,11 +97,3 @@ class Tally:
         else:
             rates = self._wrong.sum(axis=1) / self._tested.sum(axis=1)
         return float(np.mean(rates <= rates[0] + 1e-12))
-
-
-def error_interval(error: float, n: float) -> tuple[float, float]:
-    """The 95% Clopper–Pearson interval for a rate measured on `n` independent trials."""
-    wrong, right = error * n, (1 - error) * n
-    low = betaincinv(wrong, right + 1, 0.025) if wrong else 0.0
-    high = betaincinv(wrong + 1, right, 0.975) if right else 1.0
-    return float(low), float(high)
