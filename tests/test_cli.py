@@ -60,7 +60,7 @@ def study(tmp_path_factory):
     y = pd.Series(np.array(CLASSES)[codes], ids, name="kind")
     y.iloc[2] = CLASSES[1]  # a wrong label, for the report to list
     X.T.to_csv(folder / "counts.csv", index_label="gene")
-    y.to_frame().assign(patient=np.arange(30) // 2).to_csv(folder / "sheet.csv", index_label="id")
+    y.to_frame().assign(family=np.arange(30) // 2).to_csv(folder / "sheet.csv", index_label="id")
     assert run("fit", *inputs(folder), "--transform", "log-cpm", "-o", folder / "out", *QUICK) == 0
     return folder, X, y
 
@@ -107,7 +107,7 @@ def test_report(study, model):
     assert "&lt;script&gt;" in page and "&lt;b&gt;A" in page and "<th>-2+3</th>" in page
     assert not re.search(f"<script|<b>A|://|href=|{re.escape(str(folder))}", page)
     images = re.findall(r'src="data:image/svg\+xml;base64,([^"]*)"', page)
-    assert len(images) == page.count("src=") == 5
+    assert len(images) == page.count("src=") == 8
     words = {text for svg in images for text in ElementTree.XML(base64.b64decode(svg)).itertext()}
     assert {*model.gene_table().index[:6], *CLASSES} <= words
 
@@ -152,7 +152,8 @@ def test_only_formulas_get_an_apostrophe_and_it_can_be_undone():
 
 def test_options_reach_the_library(study, tmp_path, capsys):
     folder, X, y = study
-    options = "--method pamcv --max-genes 3 --balanced --groups patient --seed 5 --permutations 2"
+    options = "--method pamcv --max-genes 3 --balanced --groups family --seed 5 --permutations 2"
+    options += " --transform none"
     assert run("fit", *inputs(folder), *options.split(), *QUICK, "-o", tmp_path) == 0
     model = shrinkda.PAMCV(max_genes=3, priors="uniform", scoring="balanced_error", random_state=5)
     groups, printed = (np.arange(30) // 2).astype(str), capsys.readouterr()
@@ -160,8 +161,7 @@ def test_options_reach_the_library(study, tmp_path, capsys):
     assert str(shrinkda.evaluate(model, X, y, groups=groups, **settings)) in printed.out
     saved = shrinkda.Signature.load(tmp_path / "signature.json")
     np.testing.assert_allclose(saved.predict_proba(X), model.fit(X, y, groups).predict_proba(X))
-    assert "shrinkda: warning: The values look like raw counts" in printed.err
-    assert "--transform log-cpm" in (tmp_path / "report.html").read_text("utf-8")
+    assert "note:" not in printed.err
 
 
 def test_compare(study, tmp_path, capsys):
@@ -181,6 +181,9 @@ def test_compare(study, tmp_path, capsys):
         ("fit absent.csv --label kind -o sheet.csv/deeper", "not a folder"),
         ("fit absent.csv --label kind -o new --device gpu", "device must be"),
         ("fit absent.csv --label kind -o new --method sda --max-genes 5", "--max-genes needs"),
+        ("fit absent.csv --label kind -o new --method pamcv --n-genes 5", "--n-genes needs"),
+        ("validate out counts.csv --label kind -o out", "exists. Choose another"),
+        ("predict out counts.csv --table pearson", "is a signature file"),
         ("fit absent.csv -o new", "--label"),
         ("fit absent.csv --label kind -o new", "absent.csv"),
         ("fit counts.csv --samples sheet.csv --label grade -o new", "grade"),

@@ -1,9 +1,6 @@
 """Studies on a real two-worker Dask cluster on loopback."""
 
 import os
-import signal
-import subprocess
-import sys
 import uuid
 from pathlib import Path
 

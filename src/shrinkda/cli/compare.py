@@ -4,21 +4,23 @@ from argparse import Namespace
 
 from shrinkda import compare
 from shrinkda.cli import output, study
+from shrinkda.cli.messages import spelled
 
 OUTPUTS = ("comparison.csv", "comparison.html")
 
 
 def run(options: Namespace) -> None:
     study.check(options, OUTPUTS)
-    X, y, resampling = study.load(options)
-    result = compare(X, y, preset=options.preset, device=options.device, **resampling)
+    data = study.transformed(options, study.load(options))
+    resampling = study.resampling(options, data)
+    result = compare(data.X, data.y, preset=options.preset, device=options.device, **resampling)
     if options.output is not None:
         from shrinkda.cli.report import comparison_report  # needs matplotlib
 
         with output.staged(options.output, OUTPUTS, options) as folder:
             output.write_table(result.error.join(result.n_genes), folder / "comparison.csv")
-            page = comparison_report(options, X, result)
+            page = comparison_report(options, data, result)
             (folder / "comparison.html").write_text(page, "utf-8", errors="replace")
-    print(result)
+    print(spelled(result))
     if options.output is not None:
         print(f"\nWrote {', '.join(OUTPUTS)} in {options.output}")

@@ -8,7 +8,8 @@ from typing import NoReturn
 from shrinkda import __version__
 
 METHODS = ("sdacv", "pamcv", "scrdacv", "sda", "lda")
-TRANSFORMS = ("log2", "log-cpm")
+TRANSFORMS = ("log2", "log-cpm", "none")
+TABLES = ("spearman", "pearson", "euclidean", "coefficients")
 READING = ("genes", "ignore", "sheet", "sep", "decimal", "encoding")  # passed on to `read`
 
 
@@ -32,27 +33,33 @@ def parser() -> Parser:
     _output(fit, "DIR", "folder for the signature, the gene table and the report", required=True)
     add = fit.add_argument_group("the model").add_argument
     add("--method", type=str.lower, choices=METHODS, default="sdacv", help="default: sdacv")
+    add("--n-genes", type=_at_least(1), metavar="N", help="keep exactly so many genes")
     add("--max-genes", type=_at_least(1), metavar="N", help="keep no more genes than this")
     add("--balanced", action="store_true", help="weigh classes equally, however rare")
+    add("--private", action="store_true", help="keep classes of one or two patients; do not share")
     add = _resampling(fit, repeats=3).add_argument
     shuffles = "shuffles of the labels, for a p-value (default: 0)"
     add("--permutations", type=_at_least(0), default=0, metavar="N", help=shuffles)
     _reading(fit)
 
     predict = command("predict", "Apply a signature to new samples.")
-    add = predict.add_argument
-    add("signature", type=_path, metavar="SIGNATURE", help="signature.json, or its folder")
-    add("matrix", type=_path, metavar="MATRIX", help="the new samples' measurements")
+    _signature(predict)
+    _matrix(predict)
     _output(predict, "FILE", ".csv, .tsv or .xlsx file (default: CSV on standard output)")
+    add = predict.add_argument
     add(
         "--recentre",
         action="store_true",
         help="remove a batch effect; needs the same mix of classes",
     )
-    add("--no-check-scale", dest="check_scale", action="store_false", help="accept another scale")
-    add("--transform", choices=TRANSFORMS, help="not needed: the signature applies its own")
     add("--device", help="not needed: a signature is applied on the CPU")
     _reading(predict)
+
+    validate = command("validate", "Score a signature on labelled samples that it has not seen.")
+    _signature(validate)
+    _labelled(validate)
+    _output(validate, "DIR", "folder for the calls, metrics and report (default: only print them)")
+    _reading(validate)
 
     compare = command("compare", "Compare gene selectors and classifiers on the same folds.")
     _study(compare)
@@ -63,15 +70,39 @@ def parser() -> Parser:
     return top
 
 
-def _study(command: Parser) -> None:
+def _signature(command: Parser) -> None:
+    what = "signature.json, its folder, or a table of centroids or coefficients"
+    command.add_argument("signature", type=_path, metavar="SIGNATURE", help=what)
+    add = command.add_argument_group("applying the signature").add_argument
+    add("--gene-map", type=_path, metavar="FILE", help="two columns that pair the genes' names")
+    add("--no-check-scale", dest="check_scale", action="store_false", help="accept another scale")
+    add = command.add_argument_group("if SIGNATURE is a table").add_argument
+    add("--table", type=str.lower, choices=TABLES, help="how to compare centroids, or coefficients")
+    add("--classes", type=_names, metavar="A,B", help="the classes; one column speaks for B")
+    add("--transform", choices=TRANSFORMS, help="what to do to MATRIX; a signature file knows")
+
+
+def _matrix(command: Parser) -> None:
     add = command.add_argument
     add("matrix", type=_path, metavar="MATRIX", help="measurements: text, xlsx, parquet, h5ad...")
     add("--samples", type=_path, metavar="SHEET", help="sample sheet, or CLS file")
+
+
+def _labelled(command: Parser) -> None:
+    _matrix(command)
+    add = command.add_argument
     add("--label", metavar="NAME", help="the row or column that holds the classes")
-    add(
-        "--groups", metavar="NAME", help="the row or column that says which samples share a patient"
+    groups = (
+        "which samples share a patient, or 'none' (default: a patient, subject or donor column)"
     )
-    add("--transform", choices=TRANSFORMS, help="log2 for intensities, log-cpm for raw counts")
+    add("--groups", metavar="NAME", help=groups)
+
+
+def _study(command: Parser) -> None:
+    _labelled(command)
+    add = command.add_argument
+    transform = "default: log-cpm for raw counts, log2 for intensities, and otherwise none"
+    add("--transform", choices=TRANSFORMS, help=transform)
     add("--device", help="cpu, cuda or cuda:N (default: cpu)")
 
 
@@ -115,6 +146,10 @@ def _reading(command: Parser) -> None:
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
 
 
 def _encoding(name: str) -> str:

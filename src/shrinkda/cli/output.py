@@ -20,7 +20,9 @@ SHEET_ROWS = 2**20
 
 def check(folder: Path, names: Sequence[str], options: Namespace) -> None:
     """Refuse now what could not be written after the work."""
-    inputs = [getattr(options, name, None) for name in ("matrix", "samples", "signature")]
+    inputs = [
+        getattr(options, name, None) for name in ("matrix", "samples", "signature", "gene_map")
+    ]
     for path in (folder / name for name in names):
         if not os.path.lexists(path):
             continue

@@ -8,10 +8,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from shrinkda._inputs import some
-from shrinkda.cli import output
+from shrinkda.cli import output, signatures
 from shrinkda.cli.options import READING
-from shrinkda.files import read
-from shrinkda.signature import Signature
+from shrinkda.files import read_annotated
 
 # Names that a spreadsheet turns into other numbers or into dates when it opens a text file.
 FRAGILE = re.compile(
@@ -20,17 +19,17 @@ FRAGILE = re.compile(
 
 
 def run(options: Namespace) -> None:
-    if options.signature.is_dir():
-        options.signature /= "signature.json"
+    signatures.locate(options)
     if (target := options.output) is not None:
         _check_target(target, options)
-    signature = Signature.load(options.signature)
-    if options.transform not in (None, signature.transform):
-        fitted = f"--transform {signature.transform}" if signature.transform else "no --transform"
-        raise ValueError(f"The signature was fitted with {fitted}, and treats new samples alike.")
+    signature = signatures.load(options)
     reading = {name: getattr(options, name) for name in READING}
-    X, _ = read(options.matrix, known_genes=signature.genes, **reading)
-    calls = signature.report(X, recentre=options.recentre, check_scale=options.check_scale)
+    X, _, _ = read_annotated(
+        options.matrix, options.samples, label=False, known_genes=signature.genes, **reading
+    )
+    calls = signature.report(
+        X, gene_map=options.gene_map, recentre=options.recentre, check_scale=options.check_scale
+    )
     calls.index.name = "sample"
 
     if target is None:

@@ -1,0 +1,139 @@
+"""The paragraph that ends a report: what was done, in words for a paper's methods."""
+
+from argparse import Namespace
+from typing import Any
+
+import pandas as pd
+
+from shrinkda import __version__
+from shrinkda.cli.study import Data
+from shrinkda.signature import Signature
+from shrinkda.signature.rules import Centroids
+
+PAM = "Tibshirani, Hastie, Narasimhan and Chu 2002, PNAS 99:6567"
+SCRDA = "Guo, Hastie and Tibshirani 2007, Biostatistics 8:86"
+SDA = "Ahdesmäki and Strimmer 2010, Annals of Applied Statistics 4:503"
+METHODS = {
+    "PAM": f"nearest shrunken centroids (PAM; {PAM})",
+    "SCRDA": f"shrunken centroids regularised discriminant analysis (SCRDA; {SCRDA})",
+    "SDA": f"shrinkage discriminant analysis (SDA; {SDA})",
+    "LDA": "linear discriminant analysis (LDA; Fisher 1936, Annals of Eugenics 7:179)",
+}
+SELECTIONS = {
+    "PAMCV": "Its threshold was chosen by {}.",
+    "SCRDACV": "Its regularisation and threshold were chosen by {}.",
+    "SDACV": "Genes were removed by recursive elimination, which was tuned by {}.",
+    "SDA": "Genes were ranked by their correlation-adjusted t scores.",
+}
+TRANSFORMS = {
+    None: "The values were used as given.",
+    "log2": "Each value x was replaced by log2(x + 1).",
+    "log-cpm": "Counts were scaled to counts per million (CPM), and replaced by log2(CPM + 1).",
+}
+METRICS = {
+    "spearman": "the highest Spearman correlation",
+    "pearson": "the highest Pearson correlation",
+    "euclidean": "the least Euclidean distance",
+}
+MAX_CLASSES = 12  # of more, only the count is given
+
+
+def of_fit(options: Namespace, data: Data, model: Any, result: Any) -> str:
+    name, settings = type(model).__name__, model.get_params()
+    inner = _folds(settings.get("cv", 0), settings.get("n_repeats", 1))
+    sentences = [
+        _data(data),
+        TRANSFORMS[data.transform],
+        f"A classifier was fitted by {METHODS[name.removesuffix('CV')]}"
+        f"{', with equal prior probabilities' if options.balanced else ''}.",
+        SELECTIONS.get(name, "").format(f"inner {inner}"),
+        options.n_genes and f"The number of genes was fixed at {options.n_genes:,} beforehand.",
+        options.max_genes and f"At most {options.max_genes:,} genes were allowed.",
+        "Probabilities were calibrated on held-out samples.",
+        f"The final signature, fitted on all samples, has {model.get_support().sum():,} genes.",
+        f"Its error was estimated by {_outer(data, result)}, with all gene selection and tuning "
+        "repeated inside each training fold.",
+        _intervals(result.groups, "half the number of"),
+        options.permutations
+        and f"The p-value is from {options.permutations:,} permutations of the labels.",
+        f"The analysis used shrinkda {__version__}, with random seed {options.seed}.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def of_comparison(options: Namespace, data: Data, result: Any) -> str:
+    sentences = [
+        _data(data),
+        TRANSFORMS[data.transform],
+        f"Genes were selected, and samples classified, by {METHODS['PAM']}, {METHODS['SCRDA']} and "
+        f"{METHODS['SDA']}, the last with (SLDA) and without (SDDA) correlations between genes. "
+        "Linear discriminant analysis (LDA) was a further classifier.",
+        options.preset
+        and "The settings were those of Huang, Quan, He and Zhou 2009, Journal of Experimental & "
+        "Clinical Cancer Research 28:149.",
+        f"Errors were estimated by {_outer(data, result)}, with the same folds for all methods, "
+        "and with all gene selection and tuning repeated inside each training fold.",
+        f"The analysis used shrinkda {__version__}, with random seed {options.seed}.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def of_validation(options: Namespace, data: Data, signature: Signature, result: Any) -> str:
+    sentences = [
+        _data(data),
+        TRANSFORMS[signature.transform],
+        f"They were classified with a fixed signature of {len(signature.genes):,} genes"
+        f"{_origin(signature)}.",
+        "It was not refitted, so there were no folds and no random seed, and the labels were used "
+        "only to score its calls.",
+        f"The samples had {result.report['coverage'].mean():.0%} of its weight on average.",
+        _intervals(data.groups, "the number of"),
+        f"The analysis used shrinkda {__version__}.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _data(data: Data) -> str:
+    sizes, (n, p) = data.y.value_counts(), data.X.shape
+    patients = (
+        "" if data.groups is None else f" in {data.groups.nunique():,} groups ({data.groups.name})"
+    )
+    return f"The data were {p:,} genes of {n:,} samples{patients}, {_classes(sizes)}."
+
+
+def _classes(sizes: pd.Series) -> str:
+    if len(sizes) > MAX_CLASSES:
+        return f"in {len(sizes):,} classes of {sizes.min():,} to {sizes.max():,} samples"
+    return "of the classes " + ", ".join(f"{name} (n = {n:,})" for name, n in sizes.items())
+
+
+def _origin(signature: Signature) -> str:
+    training = signature.training
+    if isinstance(signature.rule, Centroids):
+        return f", by the centroid with {METRICS[signature.rule.metric]}"
+    if training.method is None or training.samples is None:
+        return ", by its linear rule"
+    method = METHODS.get(training.method.removesuffix("CV"), training.method)
+    return f", which had been fitted on {sum(training.samples):,} samples by {method}"
+
+
+def _folds(count: int, repeats: int) -> str:
+    return f"{count}-fold cross-validation" + (f", repeated {repeats} times" if repeats > 1 else "")
+
+
+def _outer(data: Data, result: Any) -> str:
+    together = ""
+    if result.groups is not None:
+        kind = "replicates" if data.groups is None else "the samples of each group"
+        together = f", which kept {kind} in one fold"
+    return _folds(result.n_folds // result.n_repeats, result.n_repeats) + together
+
+
+def _intervals(groups: pd.Series | None, count: str) -> str:
+    units = "samples" if groups is None else "groups"
+    return (
+        "Each class was scored against all others. The 95% intervals are Clopper–Pearson intervals "
+        "for rates (Clopper and Pearson 1934, Biometrika 26:404) and score intervals for the area "
+        "under the ROC curve (with the variance of Hanley and McNeil 1982, Radiology 143:29), "
+        f"taking {count} {units} as the sample size."
+    )
