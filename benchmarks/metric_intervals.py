@@ -5,7 +5,7 @@
 Each study has two classes, a third of the patients in the second, and 200 genes of which 10 differ.
 A patient's samples share 64% of their noise. The truth is what the rule that was fitted on the
 whole training set does on 4,000 new patients. `validate` scores that rule on a new cohort of the
-same design, and `evaluate` estimates it by 3 × 5-fold cross-validation.
+same design, and `evaluate` estimates it by 2 × 10-fold cross-validation.
 """
 
 import sys
@@ -39,7 +39,7 @@ def trials(patients: int, each: int, shift: float, studies: int) -> Iterator[dic
         models = PAM(1.5), PAM(0)
         signatures = [model.fit(X, y).signature() for model in models]
         truths = [signature.validate(*population, check_scale=False) for signature in signatures]
-        folds = {"cv": 5, "n_repeats": 3, "groups": groups, "random_state": seed, "progress": False}
+        folds = {"cv": 10, "n_repeats": 2, "groups": groups, "random_state": seed, "progress": False}
         results = {
             "validate": [
                 s.validate(*new, groups=new_groups, check_scale=False) for s in signatures
@@ -60,7 +60,7 @@ def trials(patients: int, each: int, shift: float, studies: int) -> Iterator[dic
 
 def main() -> None:
     warnings.simplefilter("ignore", UserWarning)
-    studies = int(sys.argv[1]) if sys.argv[1:] else 300
+    studies = int(sys.argv[1]) if sys.argv[1:] else 200
     rows = [row for d in DESIGNS for shift in SHIFTS for row in trials(*d, shift, studies)]
     table = 100 * pd.DataFrame(rows).groupby(["how", "design", "shift"]).mean()
     print(table.round(1).to_string(), table.groupby("how").min().round(1).to_string(), sep="\n\n")

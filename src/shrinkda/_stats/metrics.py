@@ -169,8 +169,12 @@ class Scorecard:
         parts = np.zeros(n)
         parts[own], parts[others] = (beaten - auc) / len(own), (beating - auc) / len(others)
         variance = self.inflation * (np.bincount(self._numbers(), parts) ** 2).sum()
-        units = (self.units(np.bincount(rows, minlength=n)) for rows in (own, others))
-        return Estimate(auc, *auc_interval(auc, variance, *units))
+        units = np.array([self.units(np.bincount(rows, minlength=n)) for rows in (own, others)])
+        # Scores pooled from several folds' models rank worse than those of one model. In
+        # simulations, it takes a second inflation of the upper end to allow for that.
+        lower = auc_interval(auc, variance, *units)[0]
+        upper = auc_interval(auc, variance * self.inflation, *(units / self.inflation))[1]
+        return Estimate(auc, lower, upper)
 
 
 def rate_interval(rate: float, n: float) -> tuple[float, float]:
@@ -191,7 +195,7 @@ def auc_interval(auc: float, observed: float, m: float, n: float) -> tuple[float
 
     def variance(area: Host | float) -> Host | float:
         shape = (1 - area) / (2 - area) + area / (1 + area)
-        return area * (1 - area) * (1 + ((m + n) / 2 - 1) * shape) / (m * n)
+        return area * (1 - area) * (1 + max((m + n) / 2 - 1, 0) * shape) / (m * n)
 
     scale = max(observed / variance(auc), 1) if 0 < auc < 1 else 1
     areas = np.r_[auc, np.linspace(0, 1, 10_001)]

@@ -53,7 +53,7 @@ def of_fit(options: Namespace, data: Data, model: Any, result: Any) -> str:
         f"The final signature, fitted on all samples, has {model.get_support().sum():,} genes.",
         f"Its error was estimated by {_outer(data, result)}, with all gene selection and tuning "
         "repeated inside each training fold.",
-        _intervals(result.groups, "half the number of"),
+        _intervals(result.groups, "half the number of {} (a quarter, for the area's upper limit)"),
         options.permutations
         and f"The p-value is from {options.permutations:,} permutations of the labels.",
         f"The analysis used shrinkda {__version__}, with random seed {options.seed}.",
@@ -87,7 +87,7 @@ def of_validation(options: Namespace, data: Data, signature: Signature, result: 
         "It was not refitted, so there were no folds and no random seed, and the labels were used "
         "only to score its calls.",
         f"The samples had {result.report['coverage'].mean():.0%} of its weight on average.",
-        _intervals(data.groups, "the number of"),
+        _intervals(data.groups, "the number of {}"),
         f"The analysis used shrinkda {__version__}.",
     ]
     return " ".join(filter(None, sentences))
@@ -135,5 +135,5 @@ def _intervals(groups: pd.Series | None, count: str) -> str:
         "Each class was scored against all others. The 95% intervals are Clopper–Pearson intervals "
         "for rates (Clopper and Pearson 1934, Biometrika 26:404) and score intervals for the area "
         "under the ROC curve (with the variance of Hanley and McNeil 1982, Radiology 143:29), "
-        f"taking {count} {units} as the sample size."
+        f"taking {count.format(units)} as the sample size."
     )
