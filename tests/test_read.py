@@ -234,8 +234,9 @@ def test_sheet_is_joined_by_id(write, capsys):
     check(X, ["007", "7", "NA"], ["foo", "bar"], [[1, 6], [2, 7], [3, 8]])
     assert y.to_dict() == {"007": "x", "7": "None", "NA": "n/a"}
     said = capsys.readouterr().err
-    assert "5 samples x 2 genes (genes in rows, by the sample sheet)" in said
-    assert "Left out 2 as unlabelled: 'd', 'e'" in said
+    assert "4 samples x 2 genes (genes in rows, by the sample sheet)" in said
+    assert "Not in the sample sheet: 'e'" in said
+    assert "Left out 1 as unlabelled: 'd'" in said
     assert "Only in the sample sheet: 'gone'" in said
 
 
@@ -256,9 +257,10 @@ def test_row_numbers_in_a_sheet_are_not_its_ids(write):
         ("id,k\nd,a\ne,b\n", "kind", "no row or column 'kind' .* there are 'id', 'k'"),
         ("id,k,m\nd,a,a\ne,b,b\n", None, "set label to one of the sample sheet's 'k', 'm'"),
         ("id,k\nx,a\ny,b\n", "k", "no column of the sample sheet holds"),
-        ("id,k\nd,a\nE,b\n", "k", "has the sample 'e' where the sample sheet has 'E'"),
+        ("id,k\nd,a\n07,b\n", "k", "has the sample '007' where the sample sheet has '07'"),
+        ("d,a\ne,b\n", None, "the sample sheet has no header"),
         ("id,k\nd,a\ne,b\nd,b\n", "k", "gives 'd' more than one 'k'"),
-        ("id,k,k\nd,a,b\ne,b,a\n", "k", "2 columns named 'k'"),
+        ("id,k,k\nd,a,b\ne,b,a\n", "k", "'k' is ambiguous.*'k:1' .* or 'k:2'"),
         ("id,k\nd,\ne,NA\n", "k", "no sample has a value"),
         ("a,b\n1,2\n2,1\n", "b", "no column of the sample sheet holds"),
     ],

@@ -16,6 +16,8 @@ GENE_HEADING = (
 )
 SAMPLE_HEADING = rf"#?\s?(sample|patient|subject|cell|case|donor|specimen|barcode)s?{_ID}"
 NO_HEADING = r"|Unnamed: 0|\.\.\.1|X"  # nothing, and what pandas and R write for it
+ROW_NUMBER_HEADING = rf"{NO_HEADING}|X\.1|V1|Unnamed: 0\.1|index|row|no\.?|nr\.?|#|row{_}names?"
+PROSE = r"(.*[ ._])?(description|title|comment|note|remark|definition)s?"
 _ANY_ID = r"id|.+[ ._]id|Unnamed: 0"
 ID_HEADING = rf"{GENE_HEADING}|{SAMPLE_HEADING}|#?\s?({_ANY_ID}|id_ref|name|index|row{_}names)"
 
@@ -25,6 +27,7 @@ ABOUT_GENES = (
     rf"|description|gc({_}content)?"
     rf"|(gene{_})?(start|end|stop|biotype)({_}position)?|pos|position|mapinfo|width|gweight"
     rf"|((gene|transcript|effective){_})?length|(gene|genomic){_}(type|coordinate)"
+    rf"|(.+{_})?detection({_}p{_}val(ue)?s?)?([ ._-].+)?"
 )
 ABOUT_SAMPLES = (
     rf"{SAMPLE_HEADING}|{_ANY_ID}|(class|label|group)(es|s)?|(sub)?type|cell{_}type|target"
@@ -34,7 +37,12 @@ ABOUT_SAMPLES = (
 )
 SUMMARY = (
     rf"(grand{_})?totals?:?|sum|mean|average|N_(unmapped|multimapping|noFeature|ambiguous)"
-    r"|X?__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|(X?__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+)
+# Control probes and spike-ins of Affymetrix, NanoString, the ERCC, Agilent and MaxQuant.
+CONTROL = (
+    r"AFFX[-.].+|(POS|NEG)_[A-H]([(.][\d.]+\)?)?|ERCC[-._]\d{5}(\.\d)?"
+    r"|DarkCorner\d?|GE_BrightCorner|\([-+]\)(E1A_r60|3xSLv1).*|(REV|CON)__.+"
 )
 
 # Identifiers themselves: of databases, of platforms, and the commonest symbols and gene families.
@@ -47,7 +55,12 @@ GENE = (
 SAMPLE = rf"GSM\d+.*|[SED]RR\d+.*|TCGA[-.].+|.+\.(bam|cel)|[ACGT]{{12,}}.*|(s|sample|patient){_}\d+"
 
 # What a spreadsheet makes of MARCH1 or SEPT2.
-DATE = r"\d\d?-(Mar|Sep|Oct|Dec)|(Mar|Sep|Oct|Dec)-\d\d|\d{4}-\d\d-\d\d( 00:00:00)?"
+_MONTH = r"(Feb|Mar|Apr|Sept?|Oct|Nov|Dec)"
+DATE = (
+    rf"\d\d?[-. ]+{_MONTH}([-. ]+\d+)?|{_MONTH}[- ]\d\d|\d{{4}}-\d\d-\d\d( 00:00:00)?"
+    r"|\d\d?[/.]\d\d?[/.]\d\d(\d\d)?"
+)
+DATE_NUMBER = r"(3[6-9]|4[0-7])\d{3}"  # the days from 1900 to a year from 1998 to 2031
 
 
 def describes_samples(names: Iterable[str]) -> np.ndarray:

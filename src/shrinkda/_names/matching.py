@@ -6,15 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from shrinkda._names import human
 from shrinkda._names.human import spelling
-from shrinkda._names.text import listing, matches, replaced
+from shrinkda._names.text import counted, listing, matches, replaced
 
-GeneMap = Mapping | pd.Series | pd.DataFrame | str | os.PathLike[str]
+GeneMap: TypeAlias = Mapping | pd.Series | pd.DataFrame | str | os.PathLike[str]
 
 # A step takes the distinct names of both sides, and returns the pairs that may be the same, as
 # positions in the columns "wanted" and "name".
@@ -38,7 +39,7 @@ class Match:
 def match_samples(wanted: Iterable[object], names: Iterable[object]) -> Match:
     """Find sample IDs, also in another spelling, in a file's path, or as a shorter TCGA barcode."""
     steps: list[tuple[str, Step]] = [
-        ("despite their spelling", partial(_by_key, spelling)),
+        ("in another spelling", partial(_by_key, spelling)),
         ("by the names of files", _by_path),
         *(("by the start of the barcode", partial(_by_barcode, n)) for n in (16, 15, 12)),
     ]
@@ -111,11 +112,13 @@ def _join(wanted: pd.Series, names: pd.Series) -> pd.DataFrame:
 
 def _by_barcode(length: int, wanted: np.ndarray, names: np.ndarray) -> pd.DataFrame:
     """A TCGA barcode names a patient in 12 characters, a sample in 15 and a vial in 16."""
-    sides = [pd.Series(spelling(side), dtype=object) for side in (wanted, names)]
-    starts = [side.str[:length].where(side.str.startswith("TCGA.")) for side in sides]
-    pairs = _join(*starts)
-    sizes = [side.str.len().to_numpy() for side in sides]
-    return pairs[np.minimum(sizes[0][pairs["wanted"]], sizes[1][pairs["name"]]) == length]
+    sides = []
+    for side in (wanted, names):
+        where = np.flatnonzero(matches(side, "TCGA[-._].*"))
+        sides.append(pd.Series(spelling(side[where]), where, object))
+    pairs = _join(*(side.str[:length] for side in sides))
+    sizes = [side.str.len()[pairs[key]].to_numpy() for side, key in zip(sides, pairs, strict=True)]
+    return pairs[np.minimum(*sizes) == length]
 
 
 def _by_path(wanted: np.ndarray, names: np.ndarray) -> pd.DataFrame:
@@ -134,7 +137,7 @@ def _id_in_path(paths: np.ndarray, ids: np.ndarray) -> pd.Series:
     runs = []
     # STAR adds its endings with no mark between.
     for path in spelling(replaced(paths[where], r"(Aligned|ReadsPerGene)\.", r".\1.")):
-        words = [word.span() for word in re.finditer(r"[^._]+", path[:300])]
+        words = [word.span() for word in re.finditer(r"[^._]+", path)][-40:]
         spans = ((a, b) for k, (a, _) in enumerate(words) for _, b in words[k:])
         runs.append({path[a:b] for a, b in spans} & known)
     # An ID that stands in every path, such as the 1 of a folder run_1, says nothing.
@@ -210,7 +213,7 @@ def _matched(wanted: np.ndarray, names: np.ndarray, noun: str, how: str) -> list
         f"{listing([a])} as {listing([b])}" for a, b in zip(wanted[:3], names[:3], strict=True)
     )
     more = f" and {len(wanted) - 3:,} more" if len(wanted) > 3 else ""
-    return [f"Matched {len(wanted):,} {noun}{'s' * (len(wanted) > 1)} {how}: {shown}{more}."]
+    return [f"Matched {counted(len(wanted), noun)} {how}: {shown}{more}."]
 
 
 def _ambiguous(wanted: np.ndarray) -> list[str]:

@@ -34,6 +34,10 @@ def locate(names: np.ndarray, wanted: str) -> np.ndarray:
     return exact if len(exact) else np.flatnonzero(upper(names) == upper([wanted])[0])
 
 
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
 def listing(names: Iterable[object], limit: int = 5) -> str:
     """The first few names and a count, for a message. A long name keeps both its ends."""
     names = list(names)

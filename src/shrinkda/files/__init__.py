@@ -1,9 +1,16 @@
-"""Reading users' files.
+"""Reading users' files, by four rules.
 
-A file becomes cells (`_cells`, `_numbers`), the cells a table with a header (`_table`, `_formats`),
-and the table a samples × genes matrix (`_layout`) with labels (`_labels`). `_read` joins the steps.
+1. What the user names decides (`request`, `sheets`).
+2. A known output is a row of one table (`outputs`).
+3. IDs are matched by one matcher (`shrinkda._names`).
+4. What is still ambiguous is refused, with the option that settles it.
+
+A file is opened (`opening`, `workbooks`) as cells (`cells`, `numbers`), in which its format or its
+header marks out a table (`sections`, `header`, `table`). The table becomes a samples × genes matrix
+(`layout`, `long`, `matrix`). Single-cell formats (`single_cell`) and folders (`folders`) give the
+same kind of matrix, and `reading` joins it with the labels and leaves out false genes (`strays`).
 """
 
-from shrinkda.files._read import read, read_annotated, read_grouped
+from shrinkda.files.reading import read, read_annotated, read_grouped
 
 __all__ = ["read", "read_annotated", "read_grouped"]

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shrinkda.files._cells import PADDING, holds, in_threads
+from shrinkda.files.cells import PADDING, holds, in_threads
 
 _OTHER = {".": ",", ",": "."}
 

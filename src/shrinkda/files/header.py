@@ -1,0 +1,102 @@
+"""Finding the header of a table that no format marks out, among titles and comments."""
+
+from functools import partial
+from itertools import takewhile
+
+import numpy as np
+
+from shrinkda._names.headings import ABOUT_SAMPLES, ID_HEADING
+from shrinkda._names.text import among, listing, locate, matches
+from shrinkda.files.cells import NUMBER, Cells
+from shrinkda.files.matrix import Field
+from shrinkda.files.table import TextTable, usual_length
+
+# Prose, or a word that names a table and no gene or sample.
+_TITLE = (
+    r".*\pL\s+\pL.*|.*:|(title|table|sheet|results?|data|export|report|values|counts|expression"
+    r"|summary|normali[sz]ed|cohort|study|measurements)(\s.*)?"
+)
+
+
+def find_header(cells: Cells, fields: list[str]) -> int:
+    """The header's row. ``fields`` names rows that describe the samples, and so are no header."""
+    rows = np.arange(len(cells))
+    length = usual_length(cells, rows)
+    most = cells.filled[cells.length == length].max()
+    rows = rows[(2 * cells.filled > most) | (cells.filled == most - 1)][:50]
+
+    # The header is one of the full rows down to the first one with numbers.
+    comment = _is_comment(cells.first[rows])
+    numeric = np.array([2 * (cells.row_kinds(i)[1:] == NUMBER).sum() for i in rows])
+    numeric = (numeric >= max(most - 1, 1)) & ~comment
+    end = numeric.argmax() + 1 if numeric.any() else np.argmin(comment) + 3
+    rows, comment, numeric = rows[:end], comment[:end], numeric[:end]
+
+    corners = cells.first[rows]
+    headed = matches(corners, ID_HEADING)
+    label_row = (matches(corners, ABOUT_SAMPLES) | among(corners, fields)) & ~headed
+    varied = [2 * len(set(cells.row(i)) - {""}) > cells.filled[i] for i in rows]
+    # A lone name heads one patient's values, unless a better header stands between them.
+    lone = (cells.filled[rows] == 1) & (corners != "")
+    better = np.flatnonzero(~(lone | label_row | numeric | comment))
+    title = lone & (np.arange(len(rows)) < better.max(initial=-1))
+    fits = ~title & ~comment & (abs(cells.length[rows] - length) <= 1)
+    prose = lone & matches(corners, _TITLE)
+
+    # Earlier tests outweigh later ones.
+    tests = (fits, headed | ~numeric, varied, headed | (corners == ""), ~label_row, ~prose)
+    merits = list(zip(*tests, strict=True))
+    best = np.flatnonzero([merit == max(merits) for merit in merits])
+    if length == 2 and lone[best].sum() > 1:
+        raise ValueError(
+            f"cannot tell which of {listing(corners[best])} is the sample's ID and which a title. "
+            "Head the column of genes 'gene', or remove the title."
+        )
+    return int(rows[best[0]])
+
+
+def find_sheet_header(cells: Cells, label: str | None) -> int:
+    """A sample sheet's header: the first full row that holds the label's name, if any does."""
+    if label is not None:
+        rows = np.flatnonzero(2 * cells.filled > cells.filled.max())[:50]
+        for i in rows[np.argsort(_is_comment(cells.first[rows]), kind="stable")]:
+            if len(locate(cells.row(i), label)):
+                return int(i)
+    return find_header(cells, [])
+
+
+def table_below(cells: Cells, top: int, *, titles: bool) -> TextTable:
+    """The table under a header, less comments and, if asked, title lines below the header."""
+    rows = np.arange(top + 1, len(cells))
+    length = usual_length(cells, rows)
+    odd = (cells.length[rows] != length) | (cells.filled[rows] == 1)
+    rows = rows[~(odd & matches(cells.first[rows], "#.*"))]
+    if titles:
+        rows = rows[sum(1 for _ in takewhile(partial(_is_title, cells, length), rows[:-1][:20])) :]
+    table = TextTable(cells, cells.row(top), rows)
+    width = len(table.header)
+    table.above = [
+        Field(cells.first[i], partial(_start_of_row, cells, i, width))
+        for i in np.flatnonzero(cells.length[:top] >= width).tolist()
+        if cells.filled[i] > 1 and not cells.first[i].startswith("#")
+    ]
+    return table
+
+
+def _is_title(cells: Cells, length: int, i: int) -> bool:
+    """Whether a row is a title: it is shorter than the others or prose, and holds no values."""
+    short, prose = cells.length[i] < length, matches([cells.first[i]], _TITLE)[0]
+    if cells.filled[i] == 1:
+        return bool(cells.first[i]) and (short or prose)
+    return short and prose and NUMBER not in cells.row_kinds(i)
+
+
+def _is_comment(corners: np.ndarray) -> np.ndarray:
+    """Which rows are comments. A header may start with # too, as in `#gene`."""
+    marked = matches(corners, "#.*")
+    # cBioPortal starts four comment lines with a heading, and gives the real header after them.
+    return marked & (~matches(corners, ID_HEADING) | np.r_[marked[1:], False][: len(marked)])
+
+
+def _start_of_row(cells: Cells, i: int, width: int) -> np.ndarray:
+    return cells.row(i)[:width]
