@@ -20,14 +20,14 @@ LARGEST_SET = 12  # samples, unless they are exact copies
 NEIGHBOURS = 24
 # Distinct samples of public expression data have ratios down to about a third, but only a few of
 # them do. The limit is therefore looser, the larger the share of the samples that meets it.
-SHARES, LIMITS = (0.1, 0.2, 0.5), (0.3, 0.5, 0.75)
+SHARES, LIMITS = (0.1, 0.2, 0.5), (0.28, 0.5, 0.75)
 GAP = 0.85  # a ratio below this may be a gap between replicates and the rest
 FALSE_DISCOVERIES = 0.05
 ALL_PAIRS, LEAF = 1024, 128  # samples; more than the first are compared in leaves of the second
 MOST_ROUNDS, IDLE_ROUNDS = 24, 3
 ROUNDING = 3e-6  # the error of a squared distance, where 1 is typical
 TINY = np.finfo(float).tiny
-WEIGHTS = np.random.default_rng(0).uniform(1, 2, 8 * WIDE)  # of the sum that exact copies share
+WEIGHTS = np.random.default_rng(0).uniform(1, 2, 16 * WIDE)  # of the sum that exact copies share
 
 
 def group_replicates(source: Source, groups: Host | None, codes: Host | None = None) -> Host | None:
@@ -44,9 +44,9 @@ def find_replicates(source: Source, codes: Host | None = None) -> Host | None:
     if source.shape[0] < 6:
         return None
     with np.errstate(all="ignore"):
-        first = _search(sketch(source, NARROW), DOUBT if source.shape[1] > NARROW else 1)
+        first = _search(_look(source, NARROW), DOUBT if source.shape[1] > NARROW else 1)
         if first is None:
-            first = _search(sketch(source, WIDE), 1)
+            first = _search(_look(source, WIDE), 1)
     assert first is not None  # a search without doubt always decides
     own = np.arange(len(first))
     if codes is not None and (first != own).any():
@@ -69,6 +69,15 @@ def merge_groups(groups: Host | None, replicates: Host | None) -> Host | None:
     of_set[replicates] = groups
     merged = _numbered(_join(np.arange(groups.max() + 1), groups, of_set[replicates]))[groups]
     return merged if 2 * (merged.max() + 1) > groups.max() + 1 or merged.max() >= 4 else groups
+
+
+def _look(source: Source, width: int) -> Host:
+    """A sketch. Of counts, which start at 0, it takes the stronger half: weak ones are noisy."""
+    if not source.sparse and (raw := sketch(source, width)).min() != 0:
+        return raw
+    raw = sketch(source, 2 * width)
+    strongest = np.argsort(-raw.sum(axis=0, dtype=float), kind="stable")
+    return raw.take(strongest[: max(width, len(strongest) // 2)], axis=1)
 
 
 def _search(raw: Host, doubt: float) -> Host | None:
@@ -170,6 +179,9 @@ class _Points:
         ours, theirs = self.raw[some], self.raw[outsider]
         differences = ((ours < theirs) | (ours > theirs)).sum(axis=1)
         inside[differences < min(max(5, 0.75 * ours.shape[1]), 16)] = False
+        # So have samples that are nearly blank.
+        filled = (ours > np.fmin.reduce(ours, axis=1, keepdims=True)).sum(axis=1)
+        inside[filled < min(ours.shape[1] / 2, 8)] = False
         rows, columns = inside.nonzero()
         return np.array([some[rows], leaf[columns]])
 
@@ -214,14 +226,15 @@ def _radii(near: Host, most: int, doubt: float) -> Host | None:
     share = np.arange(1, n + 1) / n
     unlikely = (FALSE_DISCOVERIES * share) ** (1 / max(half - 0.5, 0.25))  # Benjamini–Hochberg
     limits = np.interp(share, SHARES, LIMITS)
-    # Few columns blur the ratios, and also hide dimensions, so there is more doubt about chance.
-    loose = np.minimum(limits, unlikely ** (1 / doubt**2)) ** (1 / doubt)
+    # Few columns blur the ratios, and also hide dimensions, so the doubt about chance counts twice.
+    loose = np.minimum(limits, unlikely ** (1 / doubt)) ** (1 / doubt)
     strict = np.minimum(limits, unlikely) ** doubt
     least = np.sort(ratios.min(axis=1))
     if not (met := least <= loose).any():
         return np.full(n, -1)
-    close = ratios <= loose[met][-1]
-    if ratios[close].max() > strict[least <= strict].max(initial=-1):
+    close = ratios <= strict[least <= strict].max(initial=-np.inf)
+    undecided = (ratios <= loose[met][-1]) & ~close
+    if np.count_nonzero(undecided.any(axis=1)) > 1:  # it takes two samples to make a pair
         return None
     return np.where(close, (inner + outer) / 2, -1).max(axis=1)
 

@@ -89,7 +89,7 @@ class Design:
         """
         shuffler = Shuffler(self.labels.codes, self.groups, self.replicates)
         if fixed := self._ignores_labels(shuffler):
-            shuffler = self._shuffler_for_fixed_folds() or shuffler
+            shuffler = self._by_fold() or self._by_size() or shuffler
         while True:
             codes, origin = shuffler.draw(self._rng)
             if fixed:  # each sample takes its place in the folds from where it took its label
@@ -104,7 +104,7 @@ class Design:
         others = (self._split(shuffler.draw(self._rng)[0], None) for _ in range(3))
         return all(np.array_equal(true.test, other.test) for other in others)
 
-    def _shuffler_for_fixed_folds(self) -> Shuffler | None:
+    def _by_fold(self) -> Shuffler | None:
         """The folds of one partition may stand for sites or patients that were not named as groups.
 
         Samples of one fold may then be alike, which a shuffle must not undo.
@@ -114,13 +114,29 @@ class Design:
         codes, block = self.labels.codes, np.zeros_like(self.labels.codes)
         for number, fold in enumerate(self._true_folds, 1):
             block[fold.test] = number
-        block = np.unique(block, return_inverse=True)[1]
-        of_block = np.empty(block.max() + 1, dtype=int)
-        of_block[block] = codes
-        mixed = np.bincount(block, codes != of_block[block]) > 0
-        if mixed[block].mean() >= 0.5:
+        block -= block.min()
+        mixed = _has_two_classes(block, codes)
+        if mixed.mean() >= 0.5:
             return Shuffler(codes, self.groups, self.replicates, blocks=block)
         # A few folds of one class each are only sorted labels, cut without shuffling.
         if not mixed.any() and self.n_folds >= MANY_FOLDS:
             return Shuffler(codes, merge_groups(block, self.replicates), self.replicates)
         return None
+
+    def _by_size(self) -> Shuffler | None:
+        """Groups of like size trade places, so that folds stay about as balanced as they were."""
+        if self.groups is None:
+            return None
+        sizes = np.bincount(self.groups)
+        edges = np.quantile(sizes, np.linspace(0, 1, 1 + min(len(sizes) // 5, 10))[1:-1])
+        block = np.searchsorted(edges, sizes)[self.groups]
+        if _has_two_classes(block, self.labels.codes).mean() < 0.75:
+            return None  # the size gives the class away, so few labels would change
+        return Shuffler(self.labels.codes, self.groups, self.replicates, blocks=block)
+
+
+def _has_two_classes(block: Host, codes: Host) -> Host:
+    """(n,) whether each sample's block holds more than one class."""
+    of_block = np.empty(block.max() + 1, dtype=int)
+    of_block[block] = codes
+    return np.bincount(block, codes != of_block[block])[block] > 0
