@@ -89,6 +89,9 @@ ORDINARY = {
     "mutations": lambda rng, n, p: rng.random((n, p)) < 0.03,
     "low counts": lambda rng, n, p: rng.poisson(0.5, (n, p)),
     "shallow cells": lambda rng, n, p: rng.poisson(np.where(np.arange(n) < 9, 0.002, 2), (p, n)).T,
+    "with pools": lambda rng, n, p: (
+        rng.normal(size=(n, p)) * (np.arange(n) > 0)[:, None] + np.arange(p)
+    ),
     "two factors": lambda rng, n, p: (
         rng.normal(size=(n, 2)) @ rng.normal(size=(2, p)) + 0.02 * rng.normal(size=(n, p))
     ),

@@ -170,10 +170,13 @@ class _Points:
         return near
 
     def within(self, leaf: Host, radii: Host) -> Host:
-        """(2, pairs) the samples of a leaf, with those inside their radius."""
-        some, radii = leaf[radii >= 0], radii[radii >= 0]
+        """(2, pairs) the samples of a leaf that lie inside each other's radius.
+
+        One side is not enough, because a pool of many samples is the nearest to all of them.
+        """
+        some = leaf[radii >= 0]
         squares = self.distances(some, leaf)
-        inside = squares <= radii[:, None]
+        inside = squares <= radii[radii >= 0, None]
         # Discrete values tie by chance. They have where the nearest outsider ties in most columns.
         outsider = leaf[np.where(inside, np.inf, squares).argmin(axis=1)]
         ours, theirs = self.raw[some], self.raw[outsider]
@@ -182,7 +185,7 @@ class _Points:
         # So have samples that are nearly blank.
         filled = (ours > np.fmin.reduce(ours, axis=1, keepdims=True)).sum(axis=1)
         inside[filled < min(ours.shape[1] / 2, 8)] = False
-        rows, columns = inside.nonzero()
+        rows, columns = (inside & (squares <= radii)).nonzero()
         return np.array([some[rows], leaf[columns]])
 
 

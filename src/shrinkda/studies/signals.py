@@ -37,16 +37,16 @@ def ending_as_ctrl_c() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def children_deaf_to_the_terminal() -> Iterator[None]:
-    """Processes that start in this block never receive Ctrl-C or SIGHUP.
+def children_without_sighup() -> Iterator[None]:
+    """Processes that start in this block never receive SIGHUP.
 
-    A terminal sends those to every process of the job. The parent alone must act on them, or the
-    workers would print tracebacks and joblib's tracker of temporary files would die too early.
+    A terminal that closes sends it to every process of the job. The parent alone must act on it,
+    or joblib's tracker of temporary files would die before the files are removed.
     """
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGHUP])
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
     try:
         yield
     finally:
@@ -63,5 +63,5 @@ def end_with(parent_id: int) -> None:
                 time.sleep(0.25)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it, without a traceback
     threading.Thread(target=watch, name="shrinkda-watch-parent", daemon=True).start()

@@ -65,7 +65,7 @@ def _results(
             n_jobs, return_as="generator", initializer=signals.end_with, initargs=(os.getpid(),)
         )
         with signals.ending_as_ctrl_c(), contextlib.ExitStack() as stack:
-            with signals.children_deaf_to_the_terminal():
+            with signals.children_without_sighup():
                 results = parallel(joblib.delayed(overheard)(job, task) for task in tasks)
                 stack.enter_context(contextlib.closing(results))
             yield from results
