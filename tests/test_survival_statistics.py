@@ -14,10 +14,10 @@ from shrinkda._survival.concordance import compare_pairs
 from shrinkda._survival.outcome import Outcome, read_outcome
 
 hypothesis = pytest.importorskip("hypothesis")
-st = hypothesis.strategies
+st = pytest.importorskip("hypothesis.strategies")
 
 FOLLOWED = ["two_wide", "three_wide"]
-quick = hypothesis.settings(max_examples=40, derandomize=True, deadline=None)
+quick = hypothesis.settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
 
 def recorded(name):
