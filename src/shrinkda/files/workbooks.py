@@ -77,9 +77,7 @@ def _xls(path: Path) -> Worksheets:
 
 def _ods(path: Path) -> Worksheets:
     with path.open("rb") as file:
-        book = extra("python_calamine").CalamineWorkbook.from_filelike(
-            file, load_merged_cells=False
-        )
+        book = extra("python_calamine").CalamineWorkbook.from_filelike(file)
     for name in book.sheet_names:
         yield name, book.get_sheet_by_name(name, load_merged_cells=False).to_python()
 
