@@ -39,7 +39,13 @@ def trials(patients: int, each: int, shift: float, studies: int) -> Iterator[dic
         models = PAM(1.5), PAM(0)
         signatures = [model.fit(X, y).signature() for model in models]
         truths = [signature.validate(*population, check_scale=False) for signature in signatures]
-        folds = {"cv": 10, "n_repeats": 2, "groups": groups, "random_state": seed, "progress": False}
+        folds = {
+            "cv": 10,
+            "n_repeats": 2,
+            "groups": groups,
+            "random_state": seed,
+            "progress": False,
+        }
         results = {
             "validate": [
                 s.validate(*new, groups=new_groups, check_scale=False) for s in signatures

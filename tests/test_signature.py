@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from shrinkda import LDA, PAM, PAMCV, SCRDA, SDA, datasets
+from shrinkda import LDA, PAM, PAMCV, SCRDA, SDA, SDACV, datasets
 from shrinkda._backend import to_numpy
 from shrinkda.signature import SignatureWarning, transform
 
@@ -324,3 +324,11 @@ def test_row_numbers_are_not_taken_for_entrez_ids():
     numbers = np.arange(1, 2309)
     signature = PAM(threshold=4.34).fit(X.set_axis(numbers, axis=1), Y).signature()
     close(signature.predict_proba(NEW.set_axis(numbers, axis=1).iloc[:, ::-1]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("model", [PAMCV(priors="uniform"), SCRDA(0.5, 0.5), SDA(), SDACV(), LDA()])
+def test_gaps_of_chance_are_not_taken_for_low_values(model, dtype):
+    holed = (X.iloc[:, :300] + 8).mask(np.random.default_rng(0).random((63, 300)) < 0.1)
+    rule = model.fit(holed.astype(dtype), Y).signature().rule
+    assert_array_equal(rule.fill, rule.centre)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from shrinkda import PAM, PAMCV, SDA, datasets
+from shrinkda import PAM, PAMCV, SDA, Signature, datasets
 from shrinkda.signature import SignatureWarning
 
 pytestmark = pytest.mark.filterwarnings("error::shrinkda.signature.SignatureWarning")
@@ -159,3 +159,30 @@ def test_values_missing_at_random_leave_the_flags_as_they_are(share):
     assert signature.report(KNOWN)["unknown"].mean() <= 0.1
     assert signature.report(other)["unknown"].mean() >= 0.8
     assert_array_equal([signature.predict(known.iloc[i])[0] for i in range(9)], report["label"][:9])
+
+
+def test_under_a_detection_limit_a_missing_value_is_low_and_an_absent_gene_is_not(tmp_path):
+    warnings.simplefilter("ignore", SignatureWarning)
+    rng, y = np.random.default_rng(0), np.arange(160) % 2
+    values = np.r_[np.full(30, 23.0), rng.normal(20, 1.5, 470)] + rng.normal(size=(160, 500))
+    values[:, :30] -= 6 * y[:, None]
+    table = pd.DataFrame(np.where(values < 19.5, np.nan, values)).add_prefix("g")
+    model, new, truth = SDA(selection=10).fit(table[:60], y[:60]), table[60:], y[60:]
+    model.signature().save(tmp_path / "s.json")
+    signature = Signature.load(tmp_path / "s.json")
+    for cohort in (new, new[signature.genes]):
+        report = signature.report(cohort)
+        assert_allclose(report.filter(like="probability"), model.predict_proba(new), atol=1e-12)
+        assert_array_equal(report["label"], truth)
+        assert (report["coverage"] == 1).all() and report["unknown"].mean() <= 0.1
+    assert signature.predict(new.iloc[1]) == 1
+
+    absent = signature.genes[:3]
+    means = pd.Series(signature.rule.centre, signature.genes)[absent]
+    report = signature.report(new.drop(columns=absent))
+    assert_allclose(report.filter(like="probability"), model.predict_proba(new.assign(**means)))
+    assert (report["coverage"] < 0.9).all()
+
+    failed = new.copy()
+    failed.iloc[0] = np.nan
+    assert signature.report(failed).iloc[0][["coverage", "ambiguous"]].tolist() == [0, True]

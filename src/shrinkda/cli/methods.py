@@ -3,9 +3,11 @@
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from shrinkda import __version__
+from shrinkda._inputs import as_source
 from shrinkda.cli.study import Data
 from shrinkda.signature import Signature
 from shrinkda.signature.rules import Centroids
@@ -40,10 +42,12 @@ MAX_CLASSES = 12  # of more, only the count is given
 
 def of_fit(options: Namespace, data: Data, model: Any, result: Any) -> str:
     name, settings = type(model).__name__, model.get_params()
-    inner = _folds(settings.get("cv", 0), settings.get("n_repeats", 1))
+    units = len(data.y) if result.groups is None else result.groups.nunique()
+    inner = _folds(min(settings.get("cv", 0), units), settings.get("n_repeats", 1))
     sentences = [
         _data(data),
         TRANSFORMS[data.transform],
+        _gaps(data),
         f"A classifier was fitted by {METHODS[name.removesuffix('CV')]}"
         f"{', with equal prior probabilities' if options.balanced else ''}.",
         SELECTIONS.get(name, "").format(f"inner {inner}"),
@@ -99,6 +103,17 @@ def _data(data: Data) -> str:
         "" if data.groups is None else f" in {data.groups.nunique():,} groups ({data.groups.name})"
     )
     return f"The data were {p:,} genes of {n:,} samples{patients}, {_classes(sizes)}."
+
+
+def _gaps(data: Data) -> str:
+    source = as_source(data.X)
+    missing = np.isnan(source.values.data if source.sparse else source.values).sum()
+    if not missing:
+        return ""
+    return (
+        f"Missing values ({100 * missing / data.X.size:.2g}%) were filled from each training set, "
+        "with the gene's mean or, where they lay below a detection limit, with a lower value."
+    )
 
 
 def _classes(sizes: pd.Series) -> str:

@@ -75,13 +75,14 @@ class Signature:
         names = names if names.dtype.kind == "i" else as_text(names)
         fitted, profile, p = estimator._rule, estimator._profile, len(names)
         parts = fitted.centre, fitted.fill, fitted.coef, fitted.intercept
-        rule, weights = (
-            Linear(*(to_numpy(v).astype(float) for v in parts)),
-            rounded(profile.weights),
-        )
+        centre, fill, coef, intercept = (to_numpy(part).astype(float) for part in parts)
+        weights = rounded(profile.weights)
+        # A fill that differs from the centre marks a gene as censored, so rounding must not count.
+        same = np.abs(fill - centre) * np.ptp(coef, axis=0) <= 1e-3 * weights
+        rule = Linear(centre, np.where(same, centre, fill), coef, intercept)
         g, twice = len(fitted.genes), names.duplicated(keep=False)
         columns = fitted.genes[twice[fitted.genes]].tolist()
-        unknown = (1 - profile.observed) * (rule.fill == rule.centre)
+        unknown = (1 - profile.observed) * same
         training = Training(
             n_genes=p,
             named=not names.equals(pd.RangeIndex(p)),
