@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from shrinkda import PAM, Signature, datasets
 from shrinkda.cli import main
@@ -89,3 +90,62 @@ def test_reports_stay_small_with_200_classes():
     )
     assert main(["validate", "fit", "x.csv", "--label", "kind", "-o", "out"]) == 0
     assert all(Path(folder, "report.html").stat().st_size < 5e6 for folder in ("fit", "out"))
+
+
+@pytest.fixture
+def signature():
+    signature = PAM(2).fit(X, DATA.y_train.replace("NB", "N/B")).signature()
+    signature.save("signature.json")
+    return signature
+
+
+@pytest.mark.parametrize("picked", [20, 5])
+def test_calls_go_into_obs_and_nothing_there_is_lost(signature, picked):
+    anndata = pytest.importorskip("anndata")
+    obs, var = DATA.y_test.to_frame("label"), pd.DataFrame(index=NEW.columns)
+    layers = {"logs": sparse.csr_matrix(NEW)}
+    anndata.AnnData(np.zeros(NEW.shape), obs, var, layers=layers).write_h5ad("cells.h5ad")
+    Path("sheet.csv").write_text("\n".join(["sample", *NEW.index[:picked]]))
+    assert (
+        main(
+            [
+                "predict",
+                ".",
+                "cells.h5ad",
+                "--layer",
+                "logs",
+                "--samples",
+                "sheet.csv",
+                "-o",
+                "out.h5ad",
+            ]
+        )
+        == 0
+    )
+    data, expected = anndata.read_h5ad("out.h5ad"), signature.report(NEW[:picked])
+    assert data.obs["label"].tolist() == DATA.y_test.tolist() and "logs" in data.layers
+    assert data.obs["shrinkda_label"].dropna().tolist() == expected["label"].tolist()
+    found = data.obs["shrinkda_probability_N_B"].dropna()
+    np.testing.assert_allclose(found, expected["probability_N/B"])
+    assert main(["predict", ".", "cells.h5ad", "-o", "cells.h5ad", "--force"]) == 1
+
+    assert main(["predict", ".", "new.csv", "-o", "new.h5ad"]) == 0
+    data = anndata.read_h5ad("new.h5ad")
+    assert data.obs["label"].tolist() == signature.predict(NEW).tolist()
+    np.testing.assert_allclose(data.X, NEW)
+
+
+def test_a_file_for_each_sample_with_the_measure_named(signature, capsys):
+    Path("runs").mkdir()
+    for name, values in NEW[:3].iterrows():
+        table = pd.DataFrame({"signal": values, "noise": 1.0})
+        table.to_csv(f"runs/{name}.tsv", sep="\t", index_label="gene")
+    for matrix in (["runs"], sorted(map(str, Path("runs").iterdir()))):
+        assert main(["predict", ".", *matrix, "--columns", "signal"]) == 0
+        found = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col=0)
+        pd.testing.assert_frame_equal(found, signature.report(NEW[:3]), check_names=False)
+    assert (
+        main(["predict", ".", "runs", "--columns", "signal", "-o", "runs/test01.tsv", "--force"])
+        == 1
+    )
+    assert "is an input" in capsys.readouterr().err

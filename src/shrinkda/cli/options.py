@@ -10,7 +10,8 @@ from shrinkda import __version__
 METHODS = ("sdacv", "pamcv", "scrdacv", "sda", "lda")
 TRANSFORMS = ("log2", "log-cpm", "none")
 TABLES = ("spearman", "pearson", "euclidean", "coefficients")
-READING = ("genes", "ignore", "sheet", "sep", "decimal", "encoding")  # passed on to `read`
+# These are passed on to `read`.
+READING = ("columns", "layer", "genes", "ignore", "sheet", "sep", "decimal", "encoding")
 
 
 class Parser(argparse.ArgumentParser):
@@ -45,7 +46,7 @@ def parser() -> Parser:
     predict = command("predict", "Apply a signature to new samples.")
     _signature(predict)
     _matrix(predict)
-    _output(predict, "FILE", ".csv, .tsv or .xlsx file (default: CSV on standard output)")
+    _output(predict, "FILE", ".csv, .tsv, .xlsx or .h5ad (default: CSV on standard output)")
     add = predict.add_argument
     add(
         "--recentre",
@@ -84,7 +85,8 @@ def _signature(command: Parser) -> None:
 
 def _matrix(command: Parser) -> None:
     add = command.add_argument
-    add("matrix", type=_path, metavar="MATRIX", help="measurements: text, xlsx, parquet, h5ad...")
+    what = "measurements: text, xlsx, parquet, rds, h5ad, a folder, or several files"
+    add("matrix", type=_path, nargs="+", metavar="MATRIX", help=what)
     add("--samples", type=_path, metavar="SHEET", help="sample sheet, or CLS file")
 
 
@@ -128,6 +130,9 @@ def _resampling(command: Parser, repeats: int) -> argparse._ArgumentGroup:
 
 def _reading(command: Parser) -> None:
     add = command.add_argument_group("reading MATRIX, where the file leaves doubt").add_argument
+    values = "the columns of values, by name or as in '*_TPM' (may be repeated)"
+    add("--columns", action="append", metavar="NAME", help=values)
+    add("--layer", metavar="NAME", help="the layer of an h5ad file, or 'raw'")
     add("--genes", choices=["rows", "columns"], help="where the genes are")
     leave_out = "a row or column to leave out (may be repeated)"
     add("--ignore", action="append", default=[], metavar="NAME", help=leave_out)

@@ -20,15 +20,14 @@ SHEET_ROWS = 2**20
 
 def check(folder: Path, names: Sequence[str], options: Namespace) -> None:
     """Refuse now what could not be written after the work."""
-    inputs = [
-        getattr(options, name, None) for name in ("matrix", "samples", "signature", "gene_map")
-    ]
+    named = (getattr(options, name, None) for name in ("samples", "signature", "gene_map"))
+    inputs = [path for path in (*options.matrix, *named) if path and path.exists()]
     for path in (folder / name for name in names):
         if not os.path.lexists(path):
             continue
         if not path.is_file():
             raise ValueError(f"{path} exists and is not a file.")
-        if any(given and given.exists() and path.samefile(given) for given in inputs):
+        if any(place.samefile(given) for place in (path, path.parent) for given in inputs):
             raise ValueError(f"{path} is an input of this run. Choose another --output.")
         if not options.force:
             raise ValueError(f"{path} exists. Choose another --output, or replace it with --force.")

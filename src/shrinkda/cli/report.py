@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from shrinkda import __version__, plot
+from shrinkda._inputs import some
 from shrinkda.cli import methods, tables
 from shrinkda.cli.messages import spelled
 from shrinkda.cli.page import MAX_COLUMNS, figure, heading, page, table, text
@@ -191,9 +192,9 @@ def _folds(options: Namespace, result: Any) -> dict[str, str]:
 
 
 def _settings(options: Namespace, data: Data, more: dict[str, Any]) -> list[str]:
-    n, p = data.X.shape
+    (n, p), files = data.X.shape, some([path.name for path in options.matrix])
     settings = {
-        "Matrix": f"{options.matrix.name}: {n:,} labelled samples × {p:,} genes",
+        "Matrix": f"{files}: {n:,} labelled samples × {p:,} genes",
         "Sample sheet": options.samples and options.samples.name,
         "Left out": ", ".join(options.ignore),
         "Groups": None if data.groups is None else data.groups.name,

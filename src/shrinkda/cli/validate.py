@@ -13,7 +13,7 @@ def run(options: Namespace) -> None:
     signatures.locate(options)
     study.check(options, OUTPUTS)
     signature = signatures.load(options)
-    data = study.load(options, known_genes=signature.genes)
+    data = study.load(options, known_genes=signature.genes, gene_map=options.gene_map)
     result = signature.validate(
         data.X,
         data.y,
