@@ -265,7 +265,10 @@ class Squashed(PAM):
 
 def test_a_subclass_gets_the_users_table_and_is_scored_as_it_predicts(data):
     X, y = data
-    calls, result = cross_val_predict(Squashed(), X, y, cv=FOLDS), evaluate(Squashed(), X, y, cv=FOLDS)
+    calls, result = (
+        cross_val_predict(Squashed(), X, y, cv=FOLDS),
+        evaluate(Squashed(), X, y, cv=FOLDS),
+    )
     assert result.error == pytest.approx(np.mean(calls != y))
     np.testing.assert_allclose(result.class_errors, (calls != y).groupby(y).mean())
     np.testing.assert_allclose(result.confusion, confusion_matrix(y, calls, labels=list("abc")))
