@@ -18,6 +18,7 @@ MOST_GENES = 256  # in each set
 MOST_SAMPLES = 256  # of each class
 SMALLEST_CLASS = 3  # the mean of fewer samples is too nearly a patient's own data
 FLOOR = 0.05  # the share of its total variance that is added to a gene's variance within classes
+COUNTED = 13  # samples for genes' mean counts, which are only used in sums over many genes
 LOG_MILLION = 20  # no log2 of counts per million is larger
 
 
@@ -112,7 +113,7 @@ def _per_million(data: Matrix) -> Host | None:
 
     if abs(float(xp.sum(mean_counts(slice(0, 1)))) - 1e6) > 1e3:
         return None
-    rows, n = _some_rows(data.n, MOST_SAMPLES)
+    rows, n = _some_rows(data.n, COUNTED)
     pieces = work.slices(data.p, n, least=256)
     return to_numpy(work.join(lambda genes: mean_counts(rows, genes), pieces, axis=0))
 
