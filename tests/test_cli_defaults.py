@@ -58,7 +58,7 @@ def test_a_repeating_patient_column_gives_the_groups(fit, name):
 
 
 def test_other_columns_and_groups_none_leave_the_samples_apart(fit):
-    sheet = {"patient": np.arange(36), "patient age": np.arange(36) // 4}
+    sheet = {"patient": np.arange(36), "patient age": np.arange(36) // 4, "subject": "human"}
     assert "Grouping" not in fit(logs(), **sheet)[0].err
     printed, page, _ = fit(logs(), "--groups", "none", donor=np.arange(36) // 4)
     assert "Grouping" not in printed.err and "Groups:" not in page
@@ -98,6 +98,7 @@ def test_exactly_so_many_genes(fit, method):
     _, page, signature = fit(logs(), "--method", method, "--n-genes", "7")
     assert len(signature.genes) == len(pd.read_csv("out/genes.csv").query("rank <= 7")) == 7
     assert "<b>7 genes</b>" in page and "has 7 genes" in page
+    assert "matrix's 150 genes" in fit(logs(), "--n-genes", "151", status=1).err
 
 
 @pytest.mark.parametrize(

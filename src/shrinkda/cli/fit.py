@@ -20,6 +20,8 @@ def run(options: Namespace) -> None:
     from shrinkda.cli.report import fit_report  # needs matplotlib
 
     data = _shareable(options, study.transformed(options, study.load(options)))
+    if (options.n_genes or 0) > data.X.shape[1]:
+        raise ValueError(f"--n-genes is more than the matrix's {data.X.shape[1]:,} genes.")
     resampling = study.resampling(options, data)
     result = shrinkda.evaluate(
         model, data.X, data.y, n_permutations=options.permutations, **resampling
@@ -48,6 +50,8 @@ def _estimator(options: Namespace) -> Any:
         raise ValueError("--max-genes needs a method that is tuned: sdacv, pamcv or scrdacv.")
     settings = {"max_genes": options.max_genes, "random_state": options.seed, "calibrate": True}
     if options.n_genes is not None:
+        if options.max_genes is not None:
+            raise ValueError("Give --n-genes or --max-genes, not both.")
         if not known.keys() & {"n_genes", "selection"}:
             raise ValueError("--n-genes needs a method that ranks genes: sdacv or sda.")
         settings |= {"n_genes": options.n_genes, "selection": options.n_genes}

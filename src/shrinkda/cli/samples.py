@@ -34,7 +34,9 @@ def find_groups(options: Namespace, about: pd.DataFrame, label: object) -> pd.Se
     candidates = [
         _numbered(column)
         for name, column in about.items()
-        if name != label and PATIENT.fullmatch(_words(name)) and not column.dropna().is_unique
+        if name != label
+        and PATIENT.fullmatch(_words(name))
+        and 1 < column.nunique() < column.count()
     ]
     if not candidates:
         return None
