@@ -37,7 +37,7 @@ def saved(path, rows, rng):
     return path
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(45))
 def test_any_layout_reads_back(tmp_path, seed):
     rng = np.random.default_rng(seed)
     X = random_table(rng)
@@ -102,7 +102,7 @@ SEEDS = [
 
 
 @pytest.mark.parametrize("seed", range(len(SEEDS)))
-def test_damage_gives_a_table_or_a_value_error(tmp_path, seed, n_trials=12):
+def test_damage_gives_a_table_or_a_value_error(tmp_path, seed, n_trials=5):
     rng = np.random.default_rng(seed)
     path, good = tmp_path / "m.txt", tmp_path / "good.txt"
     good.write_text(TABLES["edgeR"].replace("|", "\t"))

@@ -1,6 +1,6 @@
 """Searching many names at once, and listing a few."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -23,9 +23,14 @@ def upper(names: Iterable[str]) -> np.ndarray:
     return pc.utf8_upper(pa.array(names, pa.string())).to_numpy(zero_copy_only=False)
 
 
-def among(names: Iterable[str], others: Iterable[str]) -> np.ndarray:
+def among(names: Collection[str], others: Collection[str]) -> np.ndarray:
     """Which of the names are among the others."""
-    return np.array(pc.is_in(pa.array(names, pa.string()), pa.array(others, pa.string())))
+    if not len(names) or not len(others):
+        return np.zeros(len(names), bool)
+    names, others = pa.array(names, pa.string()), pa.array(others, pa.string())
+    if len(others) > len(names):  # Only the shorter list is worth hashing.
+        others = others.filter(pc.is_in(others, names))
+    return np.array(pc.is_in(names, others))
 
 
 def locate(names: np.ndarray, wanted: str) -> np.ndarray:

@@ -153,7 +153,28 @@ def _parse(block: bytes, sep: str, quoted: bool) -> tuple[pa.Array, np.ndarray, 
 
 
 def _split(block: bytes, sep: str, quoted: bool) -> pa.Array:
-    """A block's cells.
+    """A block's cells. Unless a separator stands in quotes, each one ends a cell."""
+    mark = sep.encode()
+    if len(mark) == 1:
+        joined = block.replace(b"\n", mark + _END.encode() + mark)
+        data = np.frombuffer(joined, np.uint8)
+        ends = np.flatnonzero(data == mark[0])
+        if not quoted or _few_plain_quotes(data, ends):
+            offsets = np.r_[0, ends - np.arange(len(ends))].astype(np.int32)
+            buffers = pa.py_buffer(offsets), pa.py_buffer(joined.translate(None, mark))
+            return pa.StringArray.from_buffers(len(ends), *buffers)
+    return _split_quoted(block, sep)
+
+
+def _few_plain_quotes(data: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether each cell has no quotes or two, which `tidy` removes, and most have none."""
+    cell = np.searchsorted(ends, np.flatnonzero(data == ord('"')))
+    paired = np.array_equal(cell[::2], cell[1::2]) and (np.diff(cell[::2]) > 0).all()
+    return bool(paired) and 4 * len(cell) < len(ends)
+
+
+def _split_quoted(block: bytes, sep: str) -> pa.Array:
+    """A block's cells, by a parser.
 
     Table parsers pay for each column, and there may be 450,000. With one cell to a line, the
     parser sees a single column and still takes care of quotes.
@@ -163,12 +184,7 @@ def _split(block: bytes, sep: str, quoted: bool) -> pa.Array:
         cells = csv.read_csv(
             pa.BufferReader(block),
             csv.ReadOptions(column_names=["cell"], block_size=len(block) + 1, use_threads=False),
-            csv.ParseOptions(
-                delimiter="\x1f",
-                quote_char=quoted and '"',
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-            ),
+            csv.ParseOptions(delimiter="\x1f", newlines_in_values=True, ignore_empty_lines=False),
             csv.ConvertOptions(column_types={"cell": pa.string()}, check_utf8=False),
         )["cell"].combine_chunks()
     except pa.ArrowInvalid:
@@ -185,12 +201,7 @@ def _split(block: bytes, sep: str, quoted: bool) -> pa.Array:
 
 
 def _kinds(cells: pa.Array) -> np.ndarray:
-    # Most cells are plain: a sign, then digits and marks, ending in a digit. Patterns are slow,
-    # so they see only the others.
-    stem = pc.ascii_rtrim(cells, "0123456789")
-    rest = pc.ascii_ltrim(pc.ascii_ltrim(stem, "-"), "0123456789.,")
-    n_cell, n_stem, n_rest = (np.asarray(pc.binary_length(a)) for a in (cells, stem, rest))
-    other = np.flatnonzero((n_stem == n_cell) | (n_rest > 0))
+    other = np.flatnonzero(~_are_plain(cells))  # Patterns are slow, so they see only these.
     text = pc.utf8_trim(cells.take(other), PADDING)
     kinds = np.full(len(cells), NUMBER, np.int8)
     tests = {
@@ -201,6 +212,19 @@ def _kinds(cells: pa.Array) -> np.ndarray:
     }
     kinds[other] = np.select([np.asarray(test) for test in tests.values()], list(tests), TEXT)
     return kinds
+
+
+def _are_plain(cells: pa.Array) -> np.ndarray:
+    """Which cells are like most: perhaps a minus, then digits and marks, ending in a digit."""
+    offsets = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1).astype(np.intp)
+    text = np.frombuffer(cells.buffers()[2], np.uint8, offsets[-1])
+    starts, ends = offsets[:-1], offsets[1:]
+    digit = text - np.uint8(ord("0")) < 10
+    plain = (starts < ends) & digit.take(ends - 1)
+    odd = ~digit & (text != ord(".")) & (text != ord(","))
+    odd[starts[text.take(starts, mode="clip") == ord("-")]] = False
+    plain[np.searchsorted(ends, np.flatnonzero(odd), "right")] = False
+    return plain
 
 
 def _separator(data: bytes) -> str:

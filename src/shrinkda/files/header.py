@@ -13,7 +13,7 @@ from shrinkda.files.table import TextTable, usual_length
 
 # Prose, or a word that names a table and no gene or sample.
 _TITLE = (
-    r".*\pL\s+\pL.*|.*:|(title|table|sheet|results?|data|export|report|values|counts|expression"
+    r".*[a-z]\s+[a-z].*|.*:|(title|table|sheet|results?|data|export|report|values|counts|expression"
     r"|summary|normali[sz]ed|cohort|study|measurements)(\s.*)?"
 )
 

@@ -31,7 +31,7 @@ def find_row_names(
     columns = {int(j): table.column(j) for j in np.sort(np.flatnonzero(candidates)[order][:12])}
 
     unnamed = matches(header, headings.ROW_NUMBER_HEADING) & ~is_text
-    n_distinct = {j: len(set(names) - {""}) for j, names in columns.items()}
+    n_distinct = {j: len(pd.unique(names[names != ""])) for j, names in columns.items()}
 
     def could_be_ids(j: int) -> bool | np.bool_:
         if is_headed[j] or header[j] == "":

@@ -101,12 +101,12 @@ def _characteristics(lines: list[np.ndarray]) -> list[Field]:
 
 def _report(cells: Cells) -> Section | None:
     """The table in an instrument's report, which has other sections around it."""
-    if (begin := _row(cells, r"\[sample .*profile\]|<code_summary>")) is not None:
+    if (begin := _row(cells, r"\[sample .*profile\]|<code_summary>", 100)) is not None:
         marks = np.flatnonzero(matches(cells.first, r"\[.*\]|</.*>") & (cells.filled == 1))
         end = marks[marks > begin].min(initial=len(cells))
         header = cells.row(min(begin + 1, len(cells) - 1))
         return Section(TextTable(cells, header, np.arange(begin + 2, end)))
-    if (top := _row(cells, "code ?class")) is not None:
+    if (top := _row(cells, "code ?class", 100)) is not None:
         # nSolver names the samples in the first of its rows about lanes, and not in the header.
         header, full = (
             cells.row(top),
@@ -183,7 +183,7 @@ def _without_header(cells: Cells, top: int, request: Request) -> Section | None:
     return Section(table, "HTSeq" if htseq else "no header", int(numeric[0]))
 
 
-def _row(cells: Cells, pattern: str) -> int | None:
+def _row(cells: Cells, pattern: str, limit: int | None = None) -> int | None:
     """The first row whose first cell matches."""
-    found = matches(cells.first, pattern)
+    found = matches(cells.first[:limit], pattern)
     return int(found.argmax()) if found.any() else None

@@ -26,6 +26,9 @@ def label_codes(values: Any, genes: np.ndarray, y: np.ndarray) -> np.ndarray:
     suspects = np.flatnonzero(_follows(block, classes[few]))
     suspects = suspects[_follows(_dense(values[:, suspects]), classes)]
 
+    if not len(suspects):
+        return suspects
+
     # In genotypes and low counts, a gene can follow the classes by chance or as a true marker.
     discrete = _n_distinct(block) <= 3
     discrete[suspects] = False
@@ -37,14 +40,16 @@ def label_codes(values: Any, genes: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def record_numbers(values: Any, genes: np.ndarray) -> np.ndarray:
     """The positions of genes whose whole numbers tell the samples apart, as no count would."""
+    if values.shape[0] < 8:
+        return np.array([], int)
     block = _dense(values[:_FEW])
-    n_distinct = _n_distinct(block)
-    whole = ~(block % 1 > 0).any(axis=0) & (n_distinct > 1)
-    suspects = np.flatnonzero(whole & (3 * n_distinct >= len(block)) & ~(block < 0).any(axis=0))
-    if values.shape[0] < 8 or not len(suspects):
-        return suspects[:0]
+    varied = np.fmin.reduce(block) < np.fmax.reduce(block)
+    whole = np.flatnonzero(varied & ~((np.floor(block) < block) | (block < 0)).any(axis=0))
+    suspects = whole[3 * _n_distinct(block[:, whole]) >= len(block)]
+    if not len(suspects):
+        return suspects
 
-    among_decimals = whole.sum() <= (n_distinct > 1).sum() / 10
+    among_decimals = len(whole) <= varied.sum() / 10
     odd = _oddly_named(genes, suspects)
     if not among_decimals:
         # Among counts, only an odd name or an unbroken run makes a gene worth a second look.

@@ -80,6 +80,8 @@ class TextTable(Table):
         return np.pad(text, (0, len(self.header) - len(text)), constant_values="")
 
     def column(self, j: int) -> np.ndarray:
+        if j == 0:
+            return self._cells.first[self._rows]
         text, there = np.full(len(self.kind), "", object), self.kind[:, j] != EMPTY
         text[there] = self._cells.text(self._start[there] + j)
         return text

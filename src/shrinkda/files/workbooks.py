@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from xml.etree.ElementTree import iterparse
 from zipfile import ZipFile
 
@@ -48,7 +48,8 @@ def _open(path: Path) -> Worksheets:
             raise ValueError(f"it unpacks to over {MAX_PACKING} times its size.")
         if "content.xml" not in archive.namelist():
             return _xlsx(path)
-        _check_ods(archive)
+        with archive.open("content.xml") as content:
+            _check_ods(content)
     return _ods(path)
 
 
@@ -82,11 +83,11 @@ def _ods(path: Path) -> Worksheets:
         yield name, book.get_sheet_by_name(name, load_merged_cells=False).to_python()
 
 
-def _check_ods(archive: ZipFile) -> None:
+def _check_ods(content: IO[bytes]) -> None:
     """Refuse distant values, since the library fills the whole rectangle between them."""
     space = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
     row = column = height = width = n_values = 0
-    for _, element in iterparse(archive.open("content.xml")):
+    for _, element in iterparse(content):
         tag = element.tag.removeprefix(space)
         if tag in ("table-cell", "covered-table-cell"):
             column += int(element.get(f"{space}number-columns-repeated", 1))
