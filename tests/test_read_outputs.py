@@ -217,6 +217,7 @@ def test_one_patient_with_a_title_or_a_label(text):
         ("||ana|bix|cor\n||1|1|2\n", SAMPLES),
         ("||ana|bix|cor\n||7|8|8\n||1|1|2\n", SAMPLES),
         ("id|name|ana|bix|cor\n||1|1|2\n", SAMPLES),
+        ("Our study||||\n||ana|bix|cor\n||1|1|2\n", SAMPLES),
         ("||1|1|2\n", ["1", "2", "3"]),
     ],
 )
@@ -251,6 +252,14 @@ def test_a_formats_missing_value_is_no_class():
         assert y.to_dict() == {"ana": "u"}
 
 
+def test_a_sheet_may_start_with_its_label():
+    sheet = write("s.txt", "Our samples\ngroup|sample\ncase|ana\nctrl|bix\n")
+    assert read(write("m.txt", TABLES["edgeR"]), sheet)[1].to_dict() == {
+        "ana": "case",
+        "bix": "ctrl",
+    }
+
+
 def test_cls_names_match_in_any_case():
     cls = write("m.cls", "3 2 1\n# ALL AML\naml all aml\n")
     assert list(read(write("m.txt", TABLES["edgeR"]), cls)[1]) == ["AML", "ALL", "AML"]
@@ -266,6 +275,7 @@ def test_cls_names_match_in_any_case():
         ("m.txt", 'gene|note|a\nESR1|"x|1\nKRT5|y|2\nTP53|z"|3\n', "quote before 'x'"),
         ("m.txt", TABLES["long"] + "ana|0|ESR1|5\n", "more than one row for the gene 'ESR1'"),
         ("m.txt", "gene|a|b\nclass|u|v\nclass|v|u\nESR1|1|2\n", "ambiguous"),
+        ("m.txt", "ESR1|<LOD\nKRT5|2\nTP53|3\n", "holds '<LOD'"),
         ("m.soft", "^DATASET = GDS1\nID_REF|a\nx|1\n", "SOFT"),
         ("m.gctx", "", "GCTX"),
     ],

@@ -32,6 +32,7 @@ def test_codes_and_record_numbers_are_left_out_and_named(tmp_path, capsys, kind,
         "is_b": np.where(np.arange(N) == 3, np.nan, CLASS == 1),
         "hospital": 100_000 + 200_000 * CLASS + rng.choice(99_999, N, replace=False),
         "visit": np.repeat(np.arange(N // 2) * 3, 2),
+        "UHID": np.sort(rng.choice(900_000, N, replace=False)) + 100_000,
         "tube": rng.permutation(N) + 1,
     }
     X, _ = read(written(tmp_path, KINDS[kind](rng), transposed, **extra), label="kind")
@@ -45,6 +46,12 @@ def test_perfect_markers_stay(tmp_path, kind):
     rng = np.random.default_rng(1)
     values = KINDS[kind](rng)
     values[:, 0] = CLASS if kind == "genotypes" else (CLASS == 1) * (1 + rng.poisson(50, N))
+    assert read(written(tmp_path, values), label="kind")[0].shape == (N, 200)
+
+
+def test_a_table_may_be_sorted_by_a_real_count(tmp_path):
+    values = KINDS["counts"](np.random.default_rng(3))
+    values[:, 0] = np.geomspace(50, 50_000, N)
     assert read(written(tmp_path, values), label="kind")[0].shape == (N, 200)
 
 

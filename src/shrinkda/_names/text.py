@@ -27,10 +27,10 @@ def among(names: Collection[str], others: Collection[str]) -> np.ndarray:
     """Which of the names are among the others."""
     if not len(names) or not len(others):
         return np.zeros(len(names), bool)
-    names, others = pa.array(names, pa.string()), pa.array(others, pa.string())
-    if len(others) > len(names):  # Only the shorter list is worth hashing.
-        others = others.filter(pc.is_in(others, names))
-    return np.array(pc.is_in(names, others))
+    array, values = pa.array(names, pa.string()), pa.array(others, pa.string())
+    if len(values) > len(array):  # Only the shorter list is worth hashing.
+        values = values.filter(pc.is_in(values, array))
+    return np.array(pc.is_in(array, values))
 
 
 def locate(names: np.ndarray, wanted: str) -> np.ndarray:

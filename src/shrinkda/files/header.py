@@ -1,7 +1,7 @@
 """Finding the header of a table that no format marks out, among titles and comments."""
 
 from functools import partial
-from itertools import takewhile
+from itertools import chain, takewhile
 
 import numpy as np
 
@@ -56,13 +56,15 @@ def find_header(cells: Cells, fields: list[str]) -> int:
 
 
 def find_sheet_header(cells: Cells, label: str | None) -> int:
-    """A sample sheet's header: the first full row that holds the label's name, if any does."""
-    if label is not None:
-        rows = np.flatnonzero(2 * cells.filled > cells.filled.max())[:50]
-        for i in rows[np.argsort(_is_comment(cells.first[rows]), kind="stable")]:
-            if len(locate(cells.row(i), label)):
-                return int(i)
-    return find_header(cells, [])
+    """A sample sheet's header: the first full row with the label's name, or a usual heading."""
+    most = cells.filled.max()
+    # A header may lack the heading of the IDs, but a lone word above two columns is a title.
+    short = (cells.filled == most - 1) & (cells.first == "")
+    rows = np.flatnonzero((2 * cells.filled > most) | short)[:50]
+    rows = rows[np.argsort(_is_comment(cells.first[rows]), kind="stable")].tolist()
+    labelled = (i for i in rows if label is not None and len(locate(cells.row(i), label)))
+    headed = (i for i in rows if matches(cells.row(i), f"{ID_HEADING}|{ABOUT_SAMPLES}").any())
+    return next(chain(labelled, headed), rows[0])
 
 
 def table_below(cells: Cells, top: int, *, titles: bool) -> TextTable:

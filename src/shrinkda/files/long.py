@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkda._names import headings
-from shrinkda._names.text import among, listing, locate, matches
+from shrinkda._names.text import among, counted, listing, locate, matches
 from shrinkda.files.matrix import Field, Matrix
 from shrinkda.files.request import Request
 from shrinkda.files.table import Table, floats, wordy
@@ -44,7 +44,7 @@ def read_long(table: Table, request: Request) -> Matrix | None:
             f"among {listing(table.header[measure] if measure.any() else table.header, 10)}."
         )
 
-    wanted = ~among(samples, request.ignore)
+    wanted = ~among(samples, ["", *request.ignore]) & ~matches(samples, headings.SUMMARY)
     notes: list[str] = []
     if request.columns and not by_measure:
         wanted &= request.named_columns(samples)
@@ -55,6 +55,8 @@ def read_long(table: Table, request: Request) -> Matrix | None:
     found = floats(table, rows, measure, genes[gene_of], request.decimal)
     values[sample_of[rows], gene_of[rows]] = found[:, 0]
 
+    if absent := wanted.sum() * len(genes) - rows.sum():
+        notes.append(f"Missing, for want of a row: {counted(absent, 'value')}.")
     layout = f"a long table of {table.header[measure][0]!r}"
     matrix = Matrix(values, samples, genes, layout, fields, notes).take_samples(wanted)
     return matrix.without_genes(request.not_genes(genes) | (genes == ""), "as not measurements")

@@ -25,8 +25,8 @@ class Output:
 
 
 _TESTS = (
-    r"(.+ )?(base ?mean.*|log2? ?(fold ?change|fc)(.+)?|lfcse|p ?val(ue)?|padj|fdr|q ?value)( .+)?"
-    r"|fold ?change|fc|ave ?expr|log ?cpm|adj p val|unshrunk logfc|rank"
+    r"(.+ )?(base ?mean.*|log2? ?(fold ?change|fc)(.+)?|lfc ?se|p ?val(ue)?|padj|fdr)( .+)?"
+    r"|q ?value|fold ?change|fc|ave ?expr|log ?cpm|adj p val|unshrunk logfc|rank|stat"
 )
 
 OUTPUTS = (

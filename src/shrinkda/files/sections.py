@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -124,12 +125,12 @@ def _pam(cells: Cells) -> Section | None:
 
     The last of those holds the classes. Before it may come the samples' IDs, and then batches.
     """
-    nameless = [
-        cells.length[i] > 2 and (cells.row_kinds(i)[:2] == EMPTY).all()
-        for i in range(len(cells))[:4]
-    ]
-    rows = [cells.row(i) for i in range([*nameless, False].index(False))]
-    if not 0 < len(rows) < min(4, len(cells)) or matches([cells.first[len(rows)]], ID_HEADING)[0]:
+    titles = (cells.first[:10] != "") & (2 * cells.filled[:10] <= cells.filled.max())
+    top = int(np.argmin(titles))
+    nameless = takewhile(lambda i: (cells.row_kinds(i)[:2] == EMPTY).all(), range(top, len(cells)))
+    rows = [cells.row(i) for i in islice(nameless, 4)]
+    body = np.arange(top + len(rows), len(cells))
+    if not (0 < len(rows) < 4 and len(body)) or matches(cells.first[body[:1]], ID_HEADING)[0]:
         return None
     ids = rows[0][rows[0] != ""]
     has_ids = len(set(ids)) > 0.75 * len(ids)
@@ -137,7 +138,7 @@ def _pam(cells: Cells) -> Section | None:
         return None
     numbers = np.where(rows[0] != "", np.cumsum(rows[0] != "").astype(str), "").astype(object)
     header = rows.pop(0) if has_ids or len(rows) == 3 else numbers
-    table = TextTable(cells, header, np.arange(nameless.index(False), len(cells)))
+    table = TextTable(cells, header, body)
     names, width = ["batch", "class"][-len(rows) :], len(table.header)
     table.above = [Field(name, row[:width].copy) for name, row in zip(names, rows, strict=True)]
     return Section(table, "PAM's layout", 2, label="class")
@@ -150,13 +151,17 @@ def _without_header(cells: Cells, top: int, request: Request) -> Section | None:
     row, next_rows = cells.row(top), range(top + 1, len(cells))[:5]
     below = max(next_rows, key=lambda i: (cells.row_kinds(i) == NUMBER).sum())
     kinds, next_kinds = cells.row_kinds(top), cells.row_kinds(below)
+    named_as_genes = among(row[:2], request.known_genes) | matches(row[:2], GENE)
+    is_gene = named_as_genes[0]
+    if is_gene and len(row) == 2 and next_kinds[0] == TEXT and not named_as_genes[1]:
+        # Whatever stands beside a gene's name is meant as its value.
+        kinds = np.array([TEXT, NUMBER])
     numeric = np.flatnonzero(np.isin(kinds[1:], [NUMBER, MISSING])) + 1
     over_numbers = np.flatnonzero(next_kinds[1 : len(kinds)] == NUMBER) + 1
     if not len(numeric) or TEXT in kinds[over_numbers] or len(kinds) != len(next_kinds):
         return None
 
     # Numbers in the first row are IDs if a heading or the caller's names say so.
-    is_gene = among(row[:1], request.known_genes)[0] or matches(row[:1], GENE)[0]
     expected = np.r_[request.known_genes, [] if request.sheet is None else request.sheet.ids()]
     expected_numbers = 2 * among(row[numeric], expected).sum() > len(numeric)
     words = row[kinds == TEXT]

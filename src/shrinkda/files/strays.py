@@ -51,10 +51,8 @@ def record_numbers(values: Any, genes: np.ndarray) -> np.ndarray:
 
     among_decimals = len(whole) <= varied.sum() / 10
     odd = _oddly_named(genes, suspects)
-    if not among_decimals:
-        # Among counts, only an odd name or an unbroken run makes a gene worth a second look.
-        steps = np.diff(block[:, suspects], axis=0)
-        worth = odd | ((steps == steps[0]).all(axis=0) & (len(block) >= 12))
+    if not among_decimals:  # Among counts, few genes are worth a second look.
+        worth = odd | _in_order(block[:, suspects])
         suspects, odd = suspects[worth], odd[worth]
     columns = _dense(values[:, suspects]).T
     found = [_numbers_records(c, among_decimals, o) for c, o in zip(columns, odd, strict=True)]
@@ -64,16 +62,25 @@ def record_numbers(values: Any, genes: np.ndarray) -> np.ndarray:
 def _numbers_records(column: np.ndarray, among_decimals: bool, oddly_named: bool) -> bool:
     column = column[~np.isnan(column)]
     distinct = np.unique(column)
-    if (column % 1 != 0).any() or len(distinct) < max(8, len(column) / 3):
+    if (column % 1 != 0).any() or len(distinct) < max(8 if oddly_named else 12, len(column) / 3):
         return False
-    steps = np.diff(column)
-    in_order = (steps >= 0).all() or (steps <= 0).all()
-    if len(distinct) < len(column):  # A patient may have given several samples.
-        runs = 1 + np.count_nonzero(steps)
-        return bool(in_order or runs == len(distinct) < 0.7 * len(column))
-    serial = np.median(np.diff(distinct)) == 1
-    one_width = distinct[0] >= 1000 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
-    return bool(in_order or serial or one_width or (among_decimals and oddly_named))
+    once_each = len(distinct) == len(column)
+    consecutive = (np.diff(distinct) == 1).all() and (once_each or _in_order(column))
+    digits = [len(f"{number:.0f}") for number in distinct[[0, -1]]]
+    one_width = digits[0] == digits[1] >= 4
+    if not oddly_named:  # It may be a gene, and a table may be sorted by one.
+        long_numbers = among_decimals and once_each and digits[0] >= 6
+        sorted_numbers = _in_order(column) and (one_width or among_decimals)
+        return bool(consecutive or sorted_numbers or (one_width and long_numbers))
+    # A patient may have given several samples, which then stand together.
+    in_runs = 1 + np.count_nonzero(np.diff(column)) == len(distinct) < 0.7 * len(column)
+    serial = once_each and (one_width or np.median(np.diff(distinct)) == 1)
+    return bool(_in_order(column) or in_runs or serial or (one_width and digits[0] >= 6))
+
+
+def _in_order(block: np.ndarray) -> np.ndarray:
+    steps = np.diff(block, axis=0)
+    return np.asarray(~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0))
 
 
 def _follows(block: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -78,6 +78,10 @@ def read_wide(section: Section, request: Request, file_sample: str) -> Matrix:
         in_sheet = samples.keep.copy()
         in_sheet[samples.keep], notes = request.sheet.picks(*(form[samples.keep] for form in forms))
         samples.only(in_sheet)
+    if (
+        genes is rows and samples.keep.sum() == 1
+    ):  # One word beside a gene's name is a faulty value.
+        genes.certain |= matches(genes.names, headings.GENE)
     _leave_out_text(table, rows, columns)
     if (nameless := genes.keep & (genes.names == "")).any():
         notes.append(f"Left out {counted(nameless.sum(), 'gene')} without a name.")
