@@ -136,10 +136,11 @@ def test_a_shifted_cohort_needs_an_option(study, tmp_path, capsys):
     (X + 10).to_csv(tmp_path / "new.csv")
     assert run("predict", tmp_path, tmp_path / "new.csv") == 1
     assert re.search("another scale.*--recentre.*--no-check-scale", capsys.readouterr().err)
-    for option, seen in (("--recentre", X), ("--no-check-scale", X + 10)):
+    adapted = model.signature().adapt(X + 10)
+    for option, rule in (("--recentre", adapted), ("--no-check-scale", model)):
         assert run("predict", tmp_path, tmp_path / "new.csv", option) == 0
         calls = read_back(io.StringIO(capsys.readouterr().out))
-        np.testing.assert_allclose(calls.filter(like="probability_"), model.predict_proba(seen))
+        np.testing.assert_allclose(calls.filter(like="probability_"), rule.predict_proba(X + 10))
 
 
 def test_only_formulas_get_an_apostrophe_and_it_can_be_undone():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 # The library's messages name its arguments, which the command line spells as options.
 SPELLINGS = {
     'priors="uniform" and scoring="balanced_error"': "--balanced",
+    "signature.adapt(X)": "shrinkda adapt",
     "recentre=True": "--recentre",
     "check_scale=False": "--no-check-scale",
     "private=True": "--private",

@@ -32,6 +32,7 @@ TRANSFORMS = {
     "log2": "Each value x was replaced by log2(x + 1).",
     "log-cpm": "Counts were scaled to counts per million (CPM), and replaced by log2(CPM + 1).",
 }
+PORTABLE = "Each sample's values were replaced by the normal scores of their ranks."
 METRICS = {
     "spearman": "the highest Spearman correlation",
     "pearson": "the highest Pearson correlation",
@@ -85,11 +86,12 @@ def of_comparison(options: Namespace, data: Data, result: Any) -> str:
 def of_validation(options: Namespace, data: Data, signature: Signature, result: Any) -> str:
     sentences = [
         _data(data),
-        TRANSFORMS[signature.transform],
+        PORTABLE if signature.ranked else TRANSFORMS[signature.transform],
         f"They were classified with a fixed signature of {len(signature.genes):,} genes"
         f"{_origin(signature)}.",
         "It was not refitted, so there were no folds and no random seed, and the labels were used "
         "only to score its calls.",
+        _adaptation(options, signature),
         f"The samples had {result.report['coverage'].mean():.0%} of its weight on average.",
         _intervals(data.groups, "the number of {}"),
         f"The analysis used shrinkda {__version__}.",
@@ -120,6 +122,13 @@ def _classes(sizes: pd.Series) -> str:
     if len(sizes) > MAX_CLASSES:
         return f"in {len(sizes):,} classes of {sizes.min():,} to {sizes.max():,} samples"
     return "of the classes " + ", ".join(f"{name} (n = {n:,})" for name, n in sizes.items())
+
+
+def _adaptation(options: Namespace, signature: Signature) -> str:
+    if not options.recentre and signature.site is None:
+        return ""
+    which = "these samples" if options.recentre else "samples of the site"
+    return f"Its offset and the mix of classes had been learned from {which}, without their labels."
 
 
 def _origin(signature: Signature) -> str:

@@ -12,6 +12,7 @@ TRANSFORMS = ("log2", "log-cpm", "none")
 TABLES = ("spearman", "pearson", "euclidean", "coefficients")
 # These are passed on to `read`.
 READING = ("columns", "layer", "genes", "ignore", "sheet", "sep", "decimal", "encoding")
+RECENTRE = "first adapt the signature to these samples, whatever their mix of classes"
 
 
 class Parser(argparse.ArgumentParser):
@@ -48,18 +49,23 @@ def parser() -> Parser:
     _matrix(predict)
     _output(predict, "FILE", ".csv, .tsv, .xlsx or .h5ad (default: CSV on standard output)")
     add = predict.add_argument
-    add(
-        "--recentre",
-        action="store_true",
-        help="remove a batch effect; needs the same mix of classes",
-    )
+    add("--recentre", action="store_true", help=RECENTRE)
     add("--device", help="not needed: a signature is applied on the CPU")
     _reading(predict)
+
+    adapt = command("adapt", "Move a signature to another site, from its unlabelled samples.")
+    _signature(adapt)
+    _matrix(adapt)
+    _output(adapt, "FILE", ".json file for the adapted signature", required=True)
+    private = "write a signature with a class of one or two patients; do not share"
+    adapt.add_argument("--private", action="store_true", help=private)
+    _reading(adapt)
 
     validate = command("validate", "Score a signature on labelled samples that it has not seen.")
     _signature(validate)
     _labelled(validate)
     _output(validate, "DIR", "folder for the calls, metrics and report (default: only print them)")
+    validate.add_argument("--recentre", action="store_true", help=RECENTRE)
     _reading(validate)
 
     compare = command("compare", "Compare gene selectors and classifiers on the same folds.")

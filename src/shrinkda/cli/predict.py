@@ -12,8 +12,6 @@ import pandas as pd
 
 from shrinkda._inputs import as_source, some
 from shrinkda.cli import output, signatures
-from shrinkda.cli.options import READING
-from shrinkda.files import read_annotated
 
 # Names that a spreadsheet turns into other numbers or into dates when it opens a text file.
 FRAGILE = re.compile(
@@ -27,15 +25,7 @@ def run(options: Namespace) -> None:
     if (target := options.output) is not None:
         _check_target(target, options)
     signature = signatures.load(options)
-    reading = {name: getattr(options, name) for name in READING}
-    X, _, _ = read_annotated(
-        options.matrix,
-        options.samples,
-        label=False,
-        known_genes=signature.genes,
-        gene_map=options.gene_map,
-        **reading,
-    )
+    X = signatures.unlabelled(options, signature)
     calls = signature.report(
         X, gene_map=options.gene_map, recentre=options.recentre, check_scale=options.check_scale
     )

@@ -4,8 +4,11 @@ import re
 from argparse import Namespace
 from pathlib import Path
 
+import pandas as pd
+
+from shrinkda.cli.options import READING
 from shrinkda.cli.samples import NONE
-from shrinkda.files import read
+from shrinkda.files import read, read_annotated
 from shrinkda.signature import Signature
 from shrinkda.signature.published import is_intercept
 
@@ -35,6 +38,13 @@ def _is_table(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return b"{" not in file.read(4)
+
+
+def unlabelled(options: Namespace, signature: Signature) -> pd.DataFrame:
+    """The MATRIX to which the signature is applied."""
+    reading = {name: getattr(options, name) for name in READING}
+    known = {"known_genes": signature.genes, "gene_map": options.gene_map}
+    return read_annotated(options.matrix, options.samples, label=False, **known, **reading)[0]
 
 
 def _from_table(options: Namespace, transform: str | None) -> Signature:

@@ -19,6 +19,7 @@ def run(options: Namespace) -> None:
         data.y,
         groups=data.groups,
         gene_map=options.gene_map,
+        recentre=options.recentre,
         check_scale=options.check_scale,
     )
     if options.output is not None:

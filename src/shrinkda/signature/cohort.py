@@ -1,12 +1,13 @@
 """New samples, with their genes found by name and the signature's transform applied."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from shrinkda._array.ranks import normal_scores
 from shrinkda._array.shared import cached_property
 from shrinkda._backend import Host, to_numpy
 from shrinkda._inputs import as_source, some
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 BLOCK = 1 << 19  # values read at a time
 # For log-CPM, a cohort must have these shares of the training genes and of their counts.
 LEAST_GENES, LEAST_COUNTS = 0.1, 0.25
+LEAST_RANKED = 0.1  # the share of the training genes that a portable signature needs
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,17 @@ class Total:
 
 
 @dataclass(frozen=True)
+class Ranked:
+    """The genes among which a portable signature ranks a sample's values."""
+
+    genes: pd.Index
+
+    @classmethod
+    def load(cls, fields: dict[str, Any] | None) -> Self | None:
+        return None if fields is None else cls(load_genes(fields["genes"]))
+
+
+@dataclass(frozen=True)
 class Genes:
     """Some genes of a cohort. Those that it lacks read as NaN."""
 
@@ -47,7 +60,6 @@ class Genes:
     present: Host  # (m,)
     factors: Host | None  # (n,) what `log_of` takes, if there is a transform
     n: int
-    shift: Host | float = 0.0
 
     def read(self, rows: Index) -> Host:
         """A new float64 block, in which every value that cannot be used is NaN."""
@@ -62,7 +74,6 @@ class Genes:
         if not self.present.all():
             found, values = values, np.full((len(values), len(self.present)), np.nan)
             values[:, self.present] = found
-        values += self.shift
         return values
 
     def slices(self) -> list[slice]:
@@ -70,14 +81,6 @@ class Genes:
 
     def blocks(self) -> Iterator[Host]:
         return map(self.read, self.slices())
-
-    def recentred(self, mean: Host) -> "Genes":
-        """The same genes, each moved so that its mean over the cohort is `mean`."""
-        sums, counts = np.zeros((2, len(mean)))
-        for block in self.blocks():
-            sums += np.nansum(block, axis=0)
-            counts += (~np.isnan(block)).sum(axis=0)
-        return replace(self, shift=mean - sums / np.maximum(counts, 1))
 
 
 class Cohort:
@@ -88,7 +91,7 @@ class Cohort:
         if isinstance(X, pd.Series):
             X = pd.DataFrame(X.to_numpy()[None, :], [0 if X.name is None else X.name], X.index)
         self._training, self._transform = signature.training, signature.transform
-        self._total = signature.total
+        self._signature, self._total = signature, signature.total
         if isinstance(X, pd.DataFrame):
             self._table, self.samples, names = X, X.index, X.columns
         else:
@@ -108,7 +111,7 @@ class Cohort:
         self._keys = names if self._numbered else as_text(names)
         self.notes: list[str] = []  # on genes that were found under another name
         if self._training.named:
-            parts = signature.own, signature.background, signature.total
+            parts = signature.own, signature.background, signature.total, signature.ranked
             others = [part.genes for part in parts if part is not None]
             self._refuse_row_numbers(genes, others)
             if gene_map is not None or (self._locate(genes)[0] < 0).any():
@@ -173,6 +176,8 @@ class Cohort:
     def own(self, columns: Host) -> Genes:
         """The signature's genes. A value that cannot be used is an error."""
         source = self._take(columns[columns >= 0])
+        if self._signature.ranked is not None:  # Any number has a rank, even the log of zero.
+            return self._ranked_genes(columns, columns >= 0)
         if source is not None:
             self._refuse_values(source)
         return self._genes(source, columns >= 0)
@@ -181,7 +186,41 @@ class Cohort:
         """Genes that the rule does not need. Any that cannot be trusted counts as absent."""
         columns, twice = self._locate(genes)
         present = (columns >= 0) & ~twice
+        if self._signature.ranked is not None:
+            return self._ranked_genes(columns, present)
         return self._genes(self._take(columns[present], lenient=True), present)
+
+    def _ranked_genes(self, columns: Host, present: Host) -> Genes:
+        kept, scores = self._normal_scores
+        source = Source(scores[:, np.searchsorted(kept, columns[present])])
+        return Genes(source if present.any() else None, present, None, len(self.samples))
+
+    @cached_property
+    def _normal_scores(self) -> tuple[Host, Host]:
+        """The columns of the rule and the checks, and their scores among the training genes."""
+        signature = self._signature
+        assert signature.ranked is not None
+        ranked, p = self._columns_of(signature.ranked.genes), len(signature.ranked.genes)
+        needed = self._columns_of(signature.genes)
+        if signature.background is not None:
+            needed |= self._columns_of(signature.background.genes)
+        if ranked.sum() < LEAST_RANKED * p:
+            raise ValueError(
+                "A portable signature ranks a sample's values among the training genes, so it "
+                f"needs the whole matrix: X has {ranked.sum():,} of those {p:,} genes."
+            )
+        source = self._take(np.flatnonzero(ranked), lenient=True)
+        assert source is not None
+        source, blocks = source.stored("csr"), []
+        for rows in split(len(self.samples), max(1, BLOCK // source.shape[1])):
+            block = source.read(rows)
+            values = np.asarray(block.toarray() if source.sparse else to_numpy(block), float)
+            blocks.append(normal_scores(values)[:, needed[ranked]])
+        return np.flatnonzero(needed & ranked), np.concatenate(blocks)
+
+    def _columns_of(self, genes: pd.Index) -> Host:
+        """Whether each column is one of these genes."""
+        return self._keys.isin(genes if self._numbered else as_text(genes))
 
     def _genes(self, source: Source | None, present: Host) -> Genes:
         source = None if source is None else source.stored("csr")

@@ -52,6 +52,30 @@ class Linear:
 
 
 @dataclass(frozen=True)
+class Portable(Linear):
+    """A linear rule on normal scores, which a sample's shift and stretch hardly move."""
+
+    kind: ClassVar[str] = "portable"
+    gaps: ClassVar[str] = "are filled in from the sample's other genes"
+
+    def scores(self, values: Host) -> Host:
+        # On another platform the training mean is the wrong level for a gap, so each sample's own
+        # genes are regressed on the centre to say where it would lie.
+        if (gaps := np.isnan(values)).any():
+            terms = np.c_[np.ones(len(self.centre)), self.centre]
+            products = (~gaps @ (terms[:, :, None] * terms[:, None, :]).reshape(-1, 4)) + [
+                1,
+                0,
+                0,
+                1,
+            ]
+            moved = np.where(gaps, 0, values - self.centre) @ terms
+            line = np.linalg.solve(products.reshape(-1, 2, 2), moved[..., None])[..., 0]
+            values = np.where(gaps, self.centre + line @ terms.T, values)
+        return super().scores(values)
+
+
+@dataclass(frozen=True)
 class Coefficients(Linear):
     """A linear rule from a published table. No training mean is known, so the centre is zero."""
 
@@ -71,6 +95,7 @@ class Centroids:
 
     centroids: Host  # (K, g)
     metric: str
+    offset: Host | None = None  # (g,) a site's, which is subtracted from its samples
 
     kind: ClassVar[str] = "centroids"
     gaps: ClassVar[str] = "are left out of the comparison"
@@ -83,7 +108,9 @@ class Centroids:
 
     @classmethod
     def load(cls, fields: dict[str, Any], K: int, g: int) -> Self:
-        return cls(np.array(fields.pop("centroids"), float).reshape(K, g), fields.pop("metric"))
+        centroids, offset = np.array(fields.pop("centroids"), float), fields.pop("offset", None)
+        offset = None if offset is None else np.array(offset, float).reshape(g)
+        return cls(centroids.reshape(K, g), fields.pop("metric"), offset)
 
     @property
     def measure(self) -> str:
@@ -98,6 +125,7 @@ class Centroids:
         return self.centre
 
     def scores(self, values: Host) -> Host:
+        values = values if self.offset is None else values - self.offset
         scores, seen = np.empty((len(values), len(self.centroids))), ~np.isnan(values)
         # Ranks and means depend on which genes are there, so equal gaps are handled together.
         patterns = pd.Series(list(map(bytes, np.packbits(seen, axis=1))))
@@ -141,4 +169,4 @@ def _lead(scores: Host) -> Host:
 
 
 Rule = Linear | Centroids
-KINDS: dict[str, Any] = {rule.kind: rule for rule in (Linear, Coefficients, Centroids)}
+KINDS: dict[str, Any] = {rule.kind: rule for rule in (Linear, Portable, Coefficients, Centroids)}

@@ -1,7 +1,7 @@
 """Applying a signature to a cohort: its scores, and the refusals and warnings on the way."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,15 +9,21 @@ import pandas as pd
 
 from shrinkda._backend import Host
 from shrinkda._inputs import some
+from shrinkda.signature.adaptation import adapt
 from shrinkda.signature.checks import Reference, inspect_scale
 from shrinkda.signature.cohort import Cohort, Genes
 from shrinkda.signature.rules import Centroids
+from shrinkda.signature.shift import cohort_shift
 
 if TYPE_CHECKING:
     from shrinkda.signature.signature import Signature
 
 ENOUGH = 0.5  # of the coverage that the training samples had
-FEWEST_TO_RECENTRE = 5
+SHIFTED = (
+    "The cohort as a whole is shifted from the training data, as if its genes were centred or it "
+    "came from another site, platform or tissue, so all its calls count as unknown. If it is "
+    "another site, signature.adapt(X) or recentre=True learns its offset."
+)
 
 Checks = dict[str, tuple[Reference, Genes]]
 
@@ -35,6 +41,7 @@ class Scored:
     scores: Host  # (n, K)
     coverage: Host  # (n,)
     checks: Checks
+    shift: float = 0.0  # of the whole cohort, if it is past the limit of 1
 
     @property
     def calls(self) -> Host:
@@ -53,6 +60,7 @@ class Scored:
         for reference, genes in self.checks.values():
             found = np.concatenate([reference.distances(block) for block in genes.blocks()])
             distance = np.maximum(distance, found)
+        distance = np.maximum(distance, self.shift)
         by_class = zip(classes, rule.measures(self.scores).T, strict=True)
         columns = {
             "label": classes[self.calls],
@@ -65,26 +73,23 @@ class Scored:
         return pd.DataFrame(columns, index=self.samples)
 
 
+def read(signature: "Signature", X: Any, gene_map: Any) -> tuple[Cohort, Genes, dict[str, Genes]]:
+    """The cohort, the rule's genes in it, and those of each of the signature's checks."""
+    cohort = Cohort(X, signature, gene_map)
+    columns = cohort.find(signature.genes)
+    _refuse_few(signature, cohort, columns >= 0)
+    genes = cohort.own(columns)
+    references = {key: getattr(signature, key) for key in ("own", "background")}
+    return cohort, genes, {key: cohort.others(r.genes) for key, r in references.items() if r}
+
+
 def score(
     signature: "Signature", X: Any, gene_map: Any, recentre: bool, check_scale: bool
 ) -> Scored:
-    cohort = Cohort(X, signature, gene_map)
-    columns, samples = cohort.find(signature.genes), cohort.samples
-    _refuse_few(signature, cohort, columns >= 0)
-    genes = cohort.own(columns)
-    checks = {
-        key: (reference, cohort.others(reference.genes))
-        for key, reference in (("own", signature.own), ("background", signature.background))
-        if reference is not None
-    }
+    cohort, genes, others = read(signature, X, gene_map)
     if recentre:
-        if len(samples) < FEWEST_TO_RECENTRE:
-            raise ValueError(
-                f"recentre needs a cohort of at least {FEWEST_TO_RECENTRE} samples, "
-                f"not {len(samples)}."
-            )
-        genes = genes.recentred(signature.rule.centre)
-        checks = {key: (r, found.recentred(r.centre)) for key, (r, found) in checks.items()}
+        signature = adapt(signature, genes, others, check_scale=check_scale)
+    checks = {key: (getattr(signature, key), found) for key, found in others.items()}
     scores, coverage, missing = _scores(signature, genes, checks)
     # The more values the training samples lacked, the less reason there is to refuse.
     if coverage.max() < signature.training.coverage - ENOUGH:
@@ -92,8 +97,12 @@ def score(
             f"No sample has {_enough(signature)} (at most {coverage.max():.0%}): these genes are "
             f"missing (NaN) or absent: {some(signature.genes[missing], 10)}."
         )
-    scored = Scored(signature, samples, scores, coverage, checks)
-    doubts = _scale_doubts(scored, genes) if check_scale else ""
+    scored = Scored(signature, cohort.samples, scores, coverage, checks)
+    doubts = ""
+    if check_scale and signature.ranked is None:  # Ranks have no scale.
+        doubts = _scale_doubts(scored, genes)
+        if not recentre and (shift := cohort_shift(checks)) > 1:
+            scored, doubts = replace(scored, shift=shift), f"{doubts} {SHIFTED}".strip()
     for message in filter(
         None, (" ".join(cohort.notes), doubts, _gap_doubts(scored, genes.present, missing))
     ):
@@ -149,17 +158,18 @@ def _refuse_few(signature: "Signature", cohort: Cohort, present: Host) -> None:
 def _scale_doubts(scored: Scored, genes: Genes) -> str:
     """Refuse a cohort on another scale, or say which samples seem to be."""
     signature, samples = scored.signature, scored.samples
-    if isinstance(rule := signature.rule, Centroids):
+    if isinstance(rule := signature.rule, Centroids) and rule.offset is None:
         centred = len(signature.genes) >= 16 and (rule.centroids < 0).mean() > 0.25
         if centred and not any((block < 0).any() for block in genes.blocks()):
             return (
                 "The centroids are centred gene by gene, but X has no negative value. Centre each "
-                "gene of X as the centroids' authors say, or use recentre=True."
+                "gene of X as the centroids' authors say, or use signature.adapt(X) or "
+                "recentre=True."
             )
     done = f"The signature applies {signature.transform} itself. " if signature.transform else ""
     advice = (
         f"{done}Prepare X as the training data was. If only a batch effect remains, "
-        "recentre=True removes it; check_scale=False skips this check."
+        "signature.adapt(X) or recentre=True removes it; check_scale=False skips this check."
     )
     if not (odd := inspect_scale(scored.checks, len(samples), advice)):
         return ""
@@ -169,9 +179,12 @@ def _scale_doubts(scored: Scored, genes: Genes) -> str:
 
 def _gap_doubts(scored: Scored, present: Host, missing: Host) -> str:
     signature = scored.signature
+    gaps = signature.rule.gaps
+    if signature.site is not None and signature.rule.kind in ("linear", "coefficients"):
+        gaps = "count as the site's typical level"
     lines = [
         f"{which.sum():,} of the signature's {len(which):,} genes {state}, and "
-        f"{signature.rule.gaps}: {some(signature.genes[which], 50)}."
+        f"{gaps}: {some(signature.genes[which], 50)}."
         for which, state in ((~present, "are absent"), (missing & present, "have missing values"))
         if which.any()
     ]

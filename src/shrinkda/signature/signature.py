@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,10 +15,11 @@ from shrinkda._inputs import some
 from shrinkda._maths.profile import SMALLEST_CLASS
 from shrinkda._names import GeneMap
 from shrinkda.signature import file, published
+from shrinkda.signature.adaptation import Site, adapt
 from shrinkda.signature.checks import Reference
-from shrinkda.signature.cohort import Total
+from shrinkda.signature.cohort import Ranked, Total
 from shrinkda.signature.rules import KINDS, Linear, Rule
-from shrinkda.signature.scoring import coverage_of, score
+from shrinkda.signature.scoring import SignatureWarning, coverage_of, read, score
 from shrinkda.signature.training import Training, as_text, digest, load_genes, rounded
 from shrinkda.signature.transforms import check_name
 
@@ -27,7 +29,13 @@ if TYPE_CHECKING:
 MARGIN = 2.25  # standard deviations of the distance on the rule's genes, beyond which is unknown
 CLASS_TYPES = {"str": str, "int": int, "float": float, "bool": bool}
 # The optional parts of a signature, by their attribute, which is also their field in the file.
-SECTIONS: dict[str, Any] = {"own": Reference, "background": Reference, "total": Total}
+SECTIONS: dict[str, Any] = {
+    "own": Reference,
+    "background": Reference,
+    "total": Total,
+    "ranked": Ranked,
+    "site": Site,
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +74,8 @@ class Signature:
     own: Reference | None = None
     background: Reference | None = None
     total: Total | None = None
+    ranked: Ranked | None = None
+    site: Site | None = None
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, transform: str | None = None) -> Self:
@@ -179,7 +189,53 @@ class Signature:
 
     def __repr__(self) -> str:
         transform = f", transform {self.transform!r}" if self.transform else ""
-        return f"Signature({len(self.genes):,} genes, classes {some(self.classes)}{transform})"
+        notes = transform + ", portable" * (self.ranked is not None)
+        if self.site is not None:
+            shares = ", ".join(f"{share:.0%}" for share in self.site.mix[:10])
+            notes += f", adapted to {self.site.samples:,} samples with a mix of {shares}"
+        return f"Signature({len(self.genes):,} genes, classes {some(self.classes)}{notes})"
+
+    @property
+    def mix(self) -> pd.Series | None:
+        """Each class's share of the cohort, as `adapt` inferred it; None if it was not adapted."""
+        return None if self.site is None else pd.Series(self.site.mix, self.classes, name="mix")
+
+    def adapt(
+        self, X: Any, *, gene_map: GeneMap | None = None, check_scale: bool = True
+    ) -> "Signature":
+        """The signature for another site or platform, learned from unlabelled samples.
+
+        The cohort may have any mix of classes, and the fewer samples it has, the less the rule
+        moves. The result can be saved, and calls the site's patients one at a time.
+
+        Parameters
+        ----------
+        X, gene_map
+            As in `report`. The samples should be of one site and of the signature's tissue.
+        check_scale : bool, default=True
+            Refuse a cohort if only one of it and the training data seems to be on a log scale.
+
+        Returns
+        -------
+        Signature
+            Its `mix` is the inferred share of each class, and takes the place of the priors.
+
+        Examples
+        --------
+        >>> from shrinkda import PAM, datasets
+        >>> data = datasets.load_srbct()
+        >>> signature = PAM(threshold=4.34).fit(data.X_train, data.y_train).signature()
+        >>> elsewhere = data.X_test - data.X_test.mean()
+        >>> adapted = signature.adapt(elsewhere)
+        >>> (20 * adapted.mix).round().to_dict()
+        {'BL': 3.0, 'EWS': 6.0, 'NB': 6.0, 'RMS': 5.0}
+        >>> adapted.predict(elsewhere.iloc[0]).tolist()
+        ['NB']
+        """
+        cohort, genes, others = read(self, X, gene_map)
+        if cohort.notes:
+            warnings.warn(" ".join(cohort.notes), SignatureWarning, stacklevel=2)
+        return adapt(self, genes, others, check_scale=check_scale)
 
     def predict(
         self,
@@ -226,10 +282,10 @@ class Signature:
             Pairs of a name in `X` and the signature's name for it, either way round. Human symbols,
             Ensembl IDs and Entrez IDs are matched to each other without one.
         recentre : bool, default=False
-            Move each gene's mean over the cohort to its training mean. That is right only if the
-            cohort has the training set's mix of classes.
+            First `adapt` the signature to `X`. A sample's call then depends on the others.
         check_scale : bool, default=True
-            Refuse a cohort that is plainly on another scale than the training data.
+            Refuse a cohort that is plainly on another scale than the training data, and flag one
+            that is shifted as a whole.
 
         Returns
         -------
@@ -255,13 +311,14 @@ class Signature:
         *,
         groups: Any = None,
         gene_map: GeneMap | None = None,
+        recentre: bool = False,
         check_scale: bool = True,
     ) -> "Validation":
         """Score the signature, as it is, on a labelled cohort that it was not trained on.
 
         Parameters
         ----------
-        X, gene_map, check_scale
+        X, gene_map, recentre, check_scale
             As in `report`.
         y : array of shape (n_samples,)
             The true classes. They are matched to the signature's as text, in any letter case.
@@ -284,7 +341,7 @@ class Signature:
         """
         from shrinkda.signature.validation import validate  # Calling samples needs no statistics.
 
-        return validate(score(self, X, gene_map, False, check_scale), y, groups)
+        return validate(score(self, X, gene_map, recentre, check_scale), y, groups)
 
     def save(self, path: str | os.PathLike[str], *, private: bool = False) -> None:
         """Write a JSON file. One that is there is replaced in one step, and keeps its permissions.
