@@ -9,8 +9,8 @@ from unittest import mock
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from shrinkda._backend import Place
-from shrinkda._maths.blocks import Workspace
+from shrinkda._array import Place
+from shrinkda._array.tiling import working
 
 PRODUCTS = {"mm", "bmm", "mv", "dot"}
 WAITS = {"_local_scalar_dense", "nonzero", "_linalg_eigh", "_linalg_check_errors"}
@@ -46,20 +46,19 @@ class Audit(TorchDispatchMode):
 @contextlib.contextmanager
 def as_if_on_a_gpu(free_bytes=80e9):
     """Size the blocks as for a card with so much free memory."""
-    start = Workspace.__init__
 
-    def start_on_gpu(self, place, *args):
-        start(self, replace(place, gpu=True), *args)
+    def working_on_a_gpu(place, *args, **options):
+        return working(replace(place, gpu=True), *args, **options)
 
     with (
-        mock.patch.object(Workspace, "__init__", start_on_gpu),
+        mock.patch("shrinkda._data.source.working", working_on_a_gpu),
         mock.patch.object(Place, "free_bytes", lambda self: int(free_bytes)),
         mock.patch("shrinkda._array.backend.LARGE_TENSOR", math.inf),
     ):
         yield
 
 
-def audited(job):
+def audited(job, free_bytes=80e9):
     """Run `job` and return its `Audit`. A transfer in either direction counts as a sync too."""
     audit, upload, download = Audit(), torch.asarray, torch.Tensor.numpy
 
@@ -76,7 +75,7 @@ def audited(job):
         return download(tensor)
 
     with (
-        as_if_on_a_gpu(),
+        as_if_on_a_gpu(free_bytes),
         mock.patch.object(torch, "asarray", counted_upload),
         mock.patch.object(torch.Tensor, "numpy", counted_download),
         audit,

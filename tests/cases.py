@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from shrinkda import LDA, PAM, PAMCV, SCRDA, SCRDACV, SDA, SDACV
-from shrinkda._backend import to_numpy
+from shrinkda._array import to_numpy
 
 MAKERS = {
     "PAM": lambda **more: PAM(threshold=1.0, **more),

@@ -7,7 +7,7 @@ from cases import pairs, proba, study
 from numpy.testing import assert_allclose, assert_array_equal
 
 from shrinkda import PAM, PAMCV, SCRDACV, SDACV, permutation_fdr
-from shrinkda._backend import to_numpy
+from shrinkda._array import to_numpy
 
 
 @pytest.mark.parametrize("budget", [None, "100KB"])

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import NAMES, VARIANTS, assert_same_proba
 
 import shrinkda
-from shrinkda._backend import to_numpy
+from shrinkda._array import to_numpy
 
 pamr_variants = pytest.mark.parametrize("variant", VARIANTS["pam"])
 rda_variants = pytest.mark.parametrize("variant", VARIANTS["scrda"])

@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 from sklearn.metrics import balanced_accuracy_score, log_loss
 
 from shrinkda import LDA, PAMCV, SCRDACV, SDA, SDACV
-from shrinkda._maths.calibration import fit_factor
+from shrinkda._tuning.calibration import Truth, fit_factor
 
 CalibratedLDA = functools.partial(LDA, calibrate=True)
 every_calibrated = pytest.mark.parametrize("Model", [PAMCV, SCRDACV, SDACV, SDA, CalibratedLDA])
@@ -127,7 +127,9 @@ def test_the_factor_minimises_the_cross_entropy(size, margin, priors):
         return -np.sum(target * log_softmax(np.exp(t) * scores + np.log(priors), axis=0))
 
     beside_noise = np.stack([size * scores, rng.normal(size=scores.shape)], axis=1)
-    factor = fit_factor(beside_noise, priors[:, None], truth[:, None], 200)[0]
+    factor = fit_factor(
+        beside_noise, priors[:, None], Truth(truth[:, None], np.ones((1, 200)), np.array(200))
+    )[0]
     assert_allclose(factor * size, np.exp(minimize_scalar(loss).x), rtol=1e-5)
     assert_allclose(factor, fit_factor(size * scores, priors, truth, 200), rtol=1e-12)
 

@@ -7,8 +7,8 @@ from cases import MAKERS, assert_same_model, every_estimator, proba, study
 from numpy.testing import assert_allclose
 
 from shrinkda import PAMCV, SCRDACV, SDA, SDACV, evaluate, permutation_fdr
-from shrinkda._backend import namespace
-from shrinkda._maths.held_out import HeldOut
+from shrinkda._array import namespace
+from shrinkda._tuning.held_out import HeldOut
 
 LARGE_RESULTS = ("coef_", "intercept_", "centroids_", "deviations_", "scores_", "cat_scores_")
 
@@ -61,9 +61,12 @@ GRIDS = {
 @pytest.mark.parametrize("name", ["srbct", "prostate_efron", "lung_gordon", "colon_raw"])
 def test_float32_labels_match_float64(data_dir, model, name, monkeypatch):
     data, labels, mistakes = np.load(data_dir / "panel" / f"{name}.npz"), [], HeldOut.mistakes
-    monkeypatch.setattr(
-        HeldOut, "mistakes", lambda self: labels.append(self.scores.argmax(0)) or mistakes(self)
-    )
+
+    def noted(self, priors):
+        labels.append((self.evidence + np.log(priors).T[..., None, None]).argmax(axis=0))
+        return mistakes(self, priors)
+
+    monkeypatch.setattr(HeldOut, "mistakes", noted)
     for dtype in (np.float32, np.float64):
         model.fit(data["X"].astype(dtype), data["y"])
     assert np.mean(labels[0] == labels[1]) >= 0.999
@@ -98,14 +101,15 @@ def test_folds_and_thresholds_are_tensor_axes(counted, regularization, shape):
 @pytest.mark.parametrize(
     ("job", "operations", "syncs"),
     [
-        (PAMCV().fit, 540, 65),
-        (SCRDACV().fit, 680, 90),
-        (SDA(calibrate=False).fit, 520, 80),
-        (SDACV().fit, 3350, 170),
+        (PAMCV().fit, 580, 65),
+        (SCRDACV().fit, 830, 110),
+        (SDA(calibrate=False).fit, 560, 95),
+        (SDA().fit, 1250, 175),
+        (SDACV().fit, 3800, 195),
         (lambda X, y: permutation_fdr(PAMCV(), X, y), 250, 50),
-        (lambda X, y: evaluate(PAMCV(), X, y, cv=5, n_repeats=1, progress=False), 2800, 380),
+        (lambda X, y: evaluate(PAMCV(), X, y, cv=5, n_repeats=1, progress=False), 470, 50),
     ],
-    ids=["PAMCV", "SCRDACV", "SDA", "SDACV", "permutation_fdr", "evaluate"],
+    ids=["PAMCV", "SCRDACV", "SDA", "calibrated SDA", "SDACV", "permutation_fdr", "evaluate"],
 )
 def test_a_gpus_costs_are_pinned(counted, job, operations, syncs):
     counts = counted(job).counts
@@ -129,3 +133,21 @@ def test_unusual_tensors():
     assert_same_model(PAMCV(device="cpu").fit(narrow, y), X, PAMCV().fit(narrow, y), X, atol=1e-4)
     with pytest.raises(TypeError, match="SciPy matrix"):
         PAMCV().fit(narrow.to_sparse(), y)
+
+
+def test_a_nested_study_is_one_job_on_a_card(counted):
+    """The card has a hundredth of an 80 GB one's memory, and the job a hundredth of the size."""
+    from audit import audited
+
+    X, y = study(100, 2000, 10)
+    X = pytest.importorskip("torch").tensor(X).float()
+    counts = audited(lambda: evaluate(PAMCV(), X, y, n_repeats=10, progress=False), 0.8e9).counts
+    assert counts["operations"] <= 2000
+    assert counts["syncs"] <= 200
+
+
+@every_estimator
+def test_fifty_outer_folds_take_at_most_ten_fits_operations(counted, make):
+    fit = counted(make().fit, 60, 300).counts
+    nested = counted(lambda X, y: evaluate(make(), X, y, progress=False), 60, 300).counts
+    assert nested["operations"] <= 10 * fit["operations"]

@@ -27,7 +27,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from shrinkda import LDA, PAM, PAMCV, SCRDACV, SDA, evaluate
-from shrinkda.estimators.labels import SmallClassWarning
+from shrinkda._folds.labels import SmallClassWarning
 from shrinkda.studies import workers
 
 FOLDS = StratifiedKFold(4, shuffle=True, random_state=1)
@@ -368,7 +368,7 @@ def test_progress_shows_on_long_runs_only(data, capsys, monkeypatch):
             "split the groups",
         ),
         (
-            GridSearchCV(make_pipeline(PAM()), {"pam": [PAMCV()]}),
+            GridSearchCV(make_pipeline(GaussianNB()), {"gaussiannb": [PAMCV()]}),
             {"groups": range(48)},
             ValueError,
             "cannot pass groups",

@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from shrinkda import LDA, PAM, PAMCV, SCRDACV, SDA, _backend, compare, evaluate
+from shrinkda import LDA, PAM, PAMCV, SCRDACV, SDA, _array, compare, evaluate
 from shrinkda.studies import data as study_data
 
 SHORT = {"cv": 3, "n_repeats": 1}
@@ -50,14 +50,14 @@ def test_compare_on_backends(data, backend):
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_host_data_goes_to_the_gpu_once(data, gpu, monkeypatch, n_jobs):
-    (X, y), uploads, assemble = data, [], _backend.Place.assemble
+    (X, y), uploads, assemble = data, [], _array.Place.assemble
 
     def counted(place, shape, *args, **options):
         uploads.append(shape)
         return assemble(place, shape, *args, **options)
 
     expected = evaluate(PAM(1), X, y, **SHORT)
-    monkeypatch.setattr(_backend.Place, "assemble", counted)
+    monkeypatch.setattr(_array.Place, "assemble", counted)
     assert_same(evaluate(PAM(1, device="cuda"), X, y, n_jobs=n_jobs, **SHORT), expected)
     assert uploads == [X.shape]
     compare(X, y, selectors="PAM", classifiers="LDA", device="cuda", n_jobs=n_jobs, **SHORT)
@@ -144,7 +144,7 @@ def test_large_input_is_never_dense_in_memory(kind, tmp_path):
 def test_a_memory_map_travels_by_name(view, tmp_path):
     np.save(tmp_path / "X.npy", np.arange(6000.0).reshape(60, 100))
     X = view(np.load(tmp_path / "X.npy", mmap_mode="r"))
-    message = pickle.dumps(study_data.Data(X))
+    message = pickle.dumps(study_data.Shared(X))
     assert len(message) < 1000
     np.testing.assert_array_equal(pickle.loads(message).X, X)
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import LeaveOneOut
 
 from shrinkda import LDA, PAM, PAMCV, SCRDA, SCRDACV, SDA
-from shrinkda._backend import to_numpy
+from shrinkda._array import to_numpy
 
 REGULARIZATIONS = ["standardized", "covariance", "correlation"]
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from shrinkda import LDA, PAM, PAMCV, SCRDA, SDA, SDACV, datasets
-from shrinkda._backend import to_numpy
+from shrinkda._array import to_numpy
 from shrinkda.signature import SignatureWarning, transform
 
 pytestmark = pytest.mark.filterwarnings("error::shrinkda.signature.SignatureWarning")

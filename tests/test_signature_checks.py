@@ -118,7 +118,7 @@ def test_recentring_removes_a_batch_effect_only_when_asked():
 
 def test_training_distances_are_those_of_leaving_each_sample_out(backend):
     values = X.to_numpy()[:, :80]
-    portrait = PAM(threshold=3).fit(backend(values), Y)._profile.own
+    portrait = PAM(threshold=3).fit(backend(values), Y).model_.profile.own
     values = values[:, portrait.genes]
 
     def moments(values, y):

@@ -68,7 +68,9 @@ def test_examples_in_docstrings(module):
 
 def test_public_names():
     pytest.importorskip("matplotlib")
-    assert sorted(shrinkda.__all__) == sorted(shrinkda._HOMES)
+    estimators = ["LDA", "PAM", "PAMCV", "SCRDA", "SCRDACV", "SDA", "SDACV"]
+    others = ["Signature", "compare", "datasets", "evaluate", "permutation_fdr", "plot", "read"]
+    assert sorted(shrinkda.__all__) == [*estimators, *others]
     assert all(getattr(shrinkda, name) for name in shrinkda.__all__)
 
 
@@ -76,7 +78,7 @@ def test_public_names():
     ("code", "unwanted"),
     [
         ("import shrinkda", "numpy"),
-        ("import shrinkda._maths.scrda, shrinkda._maths.panels", "sklearn pandas"),
+        ("import shrinkda._methods.panel, shrinkda._tuning.search", "sklearn pandas"),
         ("import shrinkda; shrinkda.PAM().fit([[0], [1], [3]] * 3, [0, 0, 1] * 3)", "torch cupy"),
     ],
 )

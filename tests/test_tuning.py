@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import GroupKFold, KFold
 
 from shrinkda import LDA, PAM, PAMCV, SCRDA, SCRDACV, SDA, SDACV
-from shrinkda.estimators.splits import make_splits
+from shrinkda._folds.splitters import make_splits
 
 
 @every_tuned
@@ -62,7 +62,7 @@ def test_default_scrda_grid_falls_geometrically():
 def test_default_folds_are_stratified_and_repeated():
     y = np.repeat([0, 1, 2], [25, 10, 6])
     splits = make_splits(5, y, None, 3, np.random.default_rng(0))
-    held = 1 - splits.train[1:].astype(int)
+    held = 1 - splits.train.astype(int)
     assert_array_equal(held.reshape(3, 5, -1).sum(axis=1), 1)
     assert np.ptp(held @ np.eye(3)[y], axis=0).max() <= 1
     assert not np.array_equal(held[:5], held[5:10])
@@ -74,7 +74,7 @@ def test_groups_stay_together(mixed, n_folds):
     groups = np.arange(48) // 4
     y = np.arange(48) % 2 if mixed else groups % 2
     splits = make_splits(n_folds, y, groups, 1, np.random.default_rng(0))
-    assert len(splits) == 1 + min(n_folds, 12)
+    assert len(splits.train) == min(n_folds, 12)
     assert not np.ptp(splits.train.reshape(-1, 12, 4), axis=2).any()
     assert_array_equal(np.sort(splits.test[splits.test >= 0]), np.arange(48))
 
@@ -83,7 +83,9 @@ def test_groups_stay_together(mixed, n_folds):
 def test_groups_stop_a_leak(Tuned):
     rng, groups = np.random.default_rng(0), np.arange(80) // 4
     X, y = rng.normal(size=(20, 300))[groups] + rng.normal(size=(80, 300)) * 0.1, groups % 2
-    assert Tuned().fit(X, y).cv_results_["error"].min() < 0.05
+    assert Tuned(cv=pairs(80)).fit(X, y).cv_results_["error"].min() < 0.05
+    with pytest.warns(UserWarning, match="80 samples look like replicates"):
+        assert Tuned().fit(X, y).cv_results_["error"].mean() > 0.3
     for cv in (5, GroupKFold(5)):
         assert Tuned(cv=cv).fit(X, y, groups=groups).cv_results_["error"].mean() > 0.3
     with (

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from shrinkda._array import Array, Host
 from shrinkda._array.backend import namespace, to_numpy
 from shrinkda._array.place import place_of
-from shrinkda._backend import Array, Host
 
 
 def normal_scores(rows: Array, *, complete: bool = False) -> Array:

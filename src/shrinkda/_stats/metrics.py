@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, ndtr, ndtri
 
+from shrinkda._array import Host
 from shrinkda._array.shared import cached_property
-from shrinkda._backend import Host
 
 TAIL = 0.025
 Z = float(ndtri(1 - TAIL))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtri
 
-from shrinkda._inputs import some
+from shrinkda._data.inputs import some
 from shrinkda._stats.metrics import Scorecard
 
 RARELY = 0.25  # calls of a class, for each sample that belongs to it

@@ -5,11 +5,11 @@ from argparse import Namespace
 from typing import Any
 
 import shrinkda
-from shrinkda._inputs import as_source
+from shrinkda._data.inputs import as_source
+from shrinkda._folds.labels import encode_groups, encode_labels
+from shrinkda._folds.replicates import group_replicates
 from shrinkda.cli import output, samples, study
 from shrinkda.cli.messages import spelled
-from shrinkda.estimators.labels import encode_groups, encode_labels
-from shrinkda.estimators.replicates import group_replicates
 
 OUTPUTS = ("genes.csv", "genes.xlsx", "report.html", "signature.json")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkda import __version__
-from shrinkda._inputs import as_source
+from shrinkda._data.inputs import as_source
 from shrinkda.cli.study import Data
 from shrinkda.signature import Signature
 from shrinkda.signature.rules import Centroids

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from shrinkda._inputs import as_source, some
+from shrinkda._data.inputs import as_source, some
 from shrinkda.cli import output, signatures
 
 # Names that a spreadsheet turns into other numbers or into dates when it opens a text file.

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from shrinkda import __version__, plot
-from shrinkda._inputs import some
+from shrinkda._data.inputs import some
 from shrinkda.cli import methods, tables
 from shrinkda.cli.messages import spelled
 from shrinkda.cli.page import MAX_COLUMNS, figure, heading, page, table, text

@@ -6,8 +6,8 @@ from argparse import Namespace
 import numpy as np
 import pandas as pd
 
-from shrinkda._inputs import some
-from shrinkda._maths.profile import SMALLEST_CLASS, count_patients
+from shrinkda._data.inputs import some
+from shrinkda._model.profile import SMALLEST_CLASS, count_patients
 
 NONE = "none"  # as an option's value, it turns the automatic choice off
 # A heading in lower case, with a space between its words: "patient id", "bcr patient barcode".

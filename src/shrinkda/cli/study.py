@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import place_of
-from shrinkda._inputs import as_source
-from shrinkda._maths.profile import evenly
+from shrinkda._array import place_of
+from shrinkda._data.inputs import as_source
+from shrinkda._model.profile import evenly
 from shrinkda.cli import output, samples
 from shrinkda.cli.options import READING
 from shrinkda.files import read_annotated

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from shrinkda._backend import Host
-from shrinkda._maths.lda import fit_lda
-from shrinkda._maths.matrix import Matrix
-from shrinkda.estimators.base import Fit, whole
-from shrinkda.estimators.labels import Labels
-from shrinkda.estimators.refitted import RefittedClassifier
+from shrinkda._folds.labels import Labels
+from shrinkda._methods.lda import Lda
+from shrinkda._tuning.search import Recipe
+from shrinkda.estimators.folds import calibration_of
+from shrinkda.estimators.tuned import CalibratedClassifier
 
 
-class LDA(RefittedClassifier):
+class LDA(CalibratedClassifier):
     """Linear discriminant analysis without shrinkage, as R's ``MASS::lda``.
 
     The within-class correlation is inverted on its directions with a singular value above 1e-4,
@@ -20,7 +19,7 @@ class LDA(RefittedClassifier):
     ----------
     calibrate : bool, default=False
         Calibrate the probabilities, as in `SDA`.
-    random_state
+    cv, random_state
         As in `SDA`.
     priors, device, max_memory
         As in `PAM`.
@@ -44,18 +43,17 @@ class LDA(RefittedClassifier):
         priors: Any = None,
         *,
         calibrate: bool = False,
+        cv: Any = 5,
         random_state: Any = 0,
         device: str | None = None,
         max_memory: float | str | None = None,
     ) -> None:
         self.priors = priors
         self.calibrate = calibrate
+        self.cv = cv
         self.random_state = random_state
         self.device = device
         self.max_memory = max_memory
 
-    def _estimate(self, data: Matrix, labels: Labels) -> Fit:
-        return Fit(*fit_lda(data, whole(data, labels), labels.shares), {"priors_": labels.shares})
-
-    def _priors(self, labels: Labels, estimated: Host) -> Host:
-        return labels.priors(self.priors)
+    def _recipe(self, labels: Labels) -> Recipe:
+        return Recipe(Lda(labels.priors(self.priors)), calibration_of(self))

@@ -1,18 +1,18 @@
 """Nearest shrunken centroids."""
 
-from dataclasses import replace
 from typing import Any
 
-from shrinkda._backend import Array, Host, place_of
-from shrinkda._maths.folds import Splits
-from shrinkda._maths.matrix import Matrix
-from shrinkda._maths.pam import SIGNS, Pam
-from shrinkda._maths.path import PathSearch
-from shrinkda._maths.rule import scatter_genes
-from shrinkda.estimators import parameters
-from shrinkda.estimators.base import Fit, LinearClassifier
-from shrinkda.estimators.labels import Labels
-from shrinkda.estimators.thresholded import fit_one_cell, threshold_grid
+import numpy as np
+
+from shrinkda import _parameters as parameters
+from shrinkda._array import Array, Place, place_of
+from shrinkda._folds.labels import Labels
+from shrinkda._methods.grids import Thresholds
+from shrinkda._methods.pam import SIGNS, Pam, PamPath
+from shrinkda._model.rule import scatter_genes
+from shrinkda._tuning.search import Found, Recipe
+from shrinkda.estimators.base import LinearClassifier
+from shrinkda.estimators.folds import tuning_of
 from shrinkda.estimators.tuned import TunedClassifier
 
 
@@ -25,33 +25,33 @@ class _Centroids(LinearClassifier):
     _deviation: Array
     _m: Array
 
-    def _method(self, labels: Labels) -> Pam:
+    def _method(self, labels: Labels, thresholds: Thresholds) -> Pam:
         return Pam(
-            labels.sizes,
+            thresholds,
             labels.priors(self.priors),
             parameters.number("offset_quantile", self.offset_quantile, 1, closed=True),
             parameters.one_of("thresholding", self.thresholding, ("soft", "hard")) == "hard",
             parameters.one_of("sign", self.sign, SIGNS),
         )
 
-    @staticmethod
-    def _with_centroids(fit: Fit, search: PathSearch) -> Fit:
-        path, first = search.path, slice(0, 1)
-        xp, scale = search.data.xp, path.scale[0, :]
+    def _attributes(self, found: Found, home: Place) -> dict[str, Any]:
+        path, (data, _, moments) = found.path, vars(found.parents).values()
+        assert isinstance(path, PamPath)
         arrays = {
-            "deviations_": path.deviations(first, signed=False)[0, ...],
-            "_mean": path.moments.mean[0, :] + search.data.centre,
-            "_deviation": 1 / xp.where(scale > 0, scale, 1.0),
+            "deviations_": path.d(),
+            "_mean": moments.baseline[:, 0, :] + data.centre,
+            "_deviation": 1 / data.xp.where(path.scale > 0, path.scale, 1.0),
             "_m": path.m,
         }
-        attributes = fit.attributes | {"priors_": path.method.priors}
-        return replace(fit, attributes=attributes, arrays=arrays)
+        arrays = {name: home.array(values[0, ...]) for name, values in arrays.items()}
+        return super()._attributes(found, home) | arrays
 
     @property
     def centroids_(self) -> Array:
         """(K, p) the shrunken centroids, in the data's units."""
-        with place_of(self._fitted.coef).current():
-            shrunk = scatter_genes(self._statistics, self._rule.genes, self.n_features_in_)
+        model = self._model
+        with place_of(model.statistics).current():
+            shrunk = scatter_genes(model.statistics, model.rule.genes, model.p)
             return self._mean + self._m * shrunk * self._deviation
 
 
@@ -117,9 +117,9 @@ class PAM(_Centroids):
         self.device = device
         self.max_memory = max_memory
 
-    def _learn(self, data: Matrix, labels: Labels, groups: Host | None) -> Fit:
-        search = PathSearch(self._method(labels), data, labels.codes, Splits.whole(data.n))
-        return self._with_centroids(fit_one_cell(search, self.threshold), search)
+    def _recipe(self, labels: Labels) -> Recipe:
+        threshold = np.array([parameters.number("threshold", self.threshold)])
+        return Recipe(self._method(labels, Thresholds(threshold)))
 
 
 class PAMCV(_Centroids, TunedClassifier):
@@ -203,9 +203,13 @@ class PAMCV(_Centroids, TunedClassifier):
         self.device = device
         self.max_memory = max_memory
 
-    def _learn(self, data: Matrix, labels: Labels, groups: Host | None) -> Fit:
-        method, given = self._method(labels), parameters.grid("thresholds", self.thresholds)
-        search = PathSearch(method, data, labels.codes, self._splits(labels, groups))
-        thresholds = threshold_grid(search, given, self.max_genes)
-        fit = self._tune(search, None, thresholds, labels, labels.shares)
-        return self._with_centroids(fit, search)
+    def _recipe(self, labels: Labels) -> Recipe:
+        tuning, given = tuning_of(self), parameters.grid("thresholds", self.thresholds)
+        return Recipe(self._method(labels, Thresholds(given, tuning.max_genes)), tuning)
+
+    def _attributes(self, found: Found, home: Place) -> dict[str, Any]:
+        """PAM has no alpha, so its tables have one axis."""
+        attributes = super()._attributes(found, home)
+        del attributes["alphas_"]
+        tables = ("thresholds_", "cv_errors_", "n_genes_path_")
+        return attributes | {name: attributes[name][0] for name in tables}

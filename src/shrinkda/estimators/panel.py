@@ -4,20 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from shrinkda._backend import Host, to_numpy
-from shrinkda._maths.intensities import shrink_frequencies
-from shrinkda._maths.matrix import Matrix
-from shrinkda._maths.panels import Elimination, PanelSearch
-from shrinkda._maths.sda import Intensities, ShrinkageFit
-from shrinkda.estimators import parameters
-from shrinkda.estimators.base import Fit, whole
-from shrinkda.estimators.labels import Labels
+from shrinkda import _parameters as parameters
+from shrinkda._array import to_numpy
+from shrinkda._folds.labels import Labels
+from shrinkda._methods.ladder import PanelSizes
+from shrinkda._methods.panel import Elimination
+from shrinkda._tuning.search import Recipe
+from shrinkda.estimators.folds import tuning_of
 from shrinkda.estimators.sda import RANKINGS, given_intensities
 from shrinkda.estimators.tuned import TunedClassifier
 
 ALPHAS = (0.05, 0.2, 0.4, 0.7)
-N_SIZES = 15  # default panels
-SMALLEST = 4  # genes in the last default panel
 
 
 class SDACV(TunedClassifier):
@@ -111,38 +108,23 @@ class SDACV(TunedClassifier):
         self.device = device
         self.max_memory = max_memory
 
-    def _learn(self, data: Matrix, labels: Labels, groups: Host | None) -> Fit:
-        splits, sizes = self._splits(labels, groups), self._given_sizes()
-        estimated = shrink_frequencies(labels.sizes, given_intensities(self).frequency)[0]
-        priors = estimated if self.priors is None else labels.priors(self.priors)
-        method = self._method(data, labels, priors)
-        largest = 0 if sizes is None else int(sizes.max())
-        search = PanelSearch(method, data, labels.codes, splits, largest)
-        if sizes is None:
-            least = min(SMALLEST, search.length, self.max_genes or SMALLEST)
-            sizes = np.unique(np.rint(np.geomspace(least, search.length, N_SIZES)))[::-1]
-        thresholds = np.tile(sizes.astype(int), (len(method.alphas), 1))
-        return self._tune(search, method.alphas, thresholds, labels, estimated)
+    def _recipe(self, labels: Labels) -> Recipe:
+        tuning, given = tuning_of(self), given_intensities(self)
+        if given.correlation == 0:
+            raise ValueError("lambda_corr must be above 0: a panel can outnumber the samples.")
+        alphas = np.array(ALPHAS if given.correlation is None else [1 - given.correlation])
+        sizes = PanelSizes(self._given_sizes(), tuning.max_genes)
+        parameters.grid_size(len(alphas) * sizes.count)
+        ranking = parameters.one_of("ranking", self.ranking, RANKINGS)
+        return Recipe(
+            Elimination(alphas, sizes, given, ranking, labels.priors(self.priors)), tuning
+        )
 
-    def _given_sizes(self) -> Host | None:
+    def _given_sizes(self) -> tuple[int, ...] | None:
         if self.n_genes is None:
             return None
         sizes = np.atleast_1d(to_numpy(self.n_genes))
         numbers = sizes.dtype.kind in "fiu" and sizes.ndim == 1 and np.isfinite(sizes).all()
         if not (numbers and sizes.size and sizes.min() >= 1 and (sizes % 1 == 0).all()):
             raise ValueError(f"n_genes must be whole numbers of at least 1, not {self.n_genes!r}.")
-        return sizes
-
-    def _method(self, data: Matrix, labels: Labels, priors: Host) -> Elimination:
-        given, ranking = (
-            given_intensities(self),
-            parameters.one_of("ranking", self.ranking, RANKINGS),
-        )
-        if given.correlation == 0:
-            raise ValueError("lambda_corr must be above 0: a panel can outnumber the samples.")
-        alphas = np.array(ALPHAS if given.correlation is None else [1 - given.correlation])
-        variance = given.variance
-        if variance is None:
-            diagonal = ShrinkageFit(data, whole(data, labels), Intensities(correlation=1.0))
-            variance = diagonal.intensities.variance
-        return Elimination(priors, alphas, ranking, variance or 0.0)
+        return tuple(sizes.astype(int).tolist())

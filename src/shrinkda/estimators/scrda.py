@@ -1,27 +1,27 @@
 """Shrunken centroids regularised discriminant analysis."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from shrinkda._backend import Host
-from shrinkda._maths.folds import Splits
-from shrinkda._maths.matrix import Matrix
-from shrinkda._maths.path import PathSearch
-from shrinkda._maths.scrda import Scrda
-from shrinkda.estimators import parameters
-from shrinkda.estimators.base import Fit, LinearClassifier
-from shrinkda.estimators.labels import Labels
-from shrinkda.estimators.thresholded import fit_one_cell, threshold_grid
+from shrinkda import _parameters as parameters
+from shrinkda._array import Host
+from shrinkda._folds.labels import Labels
+from shrinkda._methods.grids import Thresholds
+from shrinkda._methods.scrda import Scrda
+from shrinkda._tuning.search import Recipe
+from shrinkda.estimators.base import LinearClassifier
+from shrinkda.estimators.folds import tuning_of
 from shrinkda.estimators.tuned import TunedClassifier
 
 REGULARIZATIONS = ("standardized", "covariance", "correlation")
 
 
-def _method(model: "SCRDA | SCRDACV", labels: Labels, alphas: Host) -> Scrda:
+def _method(
+    model: "SCRDA | SCRDACV", labels: Labels, alphas: Host, thresholds: Thresholds
+) -> Scrda:
     regularization = parameters.one_of("regularization", model.regularization, REGULARIZATIONS)
-    return Scrda(labels.priors(model.priors), alphas, regularization)
+    return Scrda(alphas, thresholds, labels.priors(model.priors), regularization)
 
 
 class SCRDA(LinearClassifier):
@@ -75,10 +75,10 @@ class SCRDA(LinearClassifier):
         self.device = device
         self.max_memory = max_memory
 
-    def _learn(self, data: Matrix, labels: Labels, groups: Host | None) -> Fit:
-        method = _method(self, labels, np.array([parameters.number("alpha", self.alpha, 1)]))
-        search = PathSearch(method, data, labels.codes, Splits.whole(data.n))
-        return replace(fit_one_cell(search, self.threshold), attributes={"priors_": method.priors})
+    def _recipe(self, labels: Labels) -> Recipe:
+        alpha = np.array([parameters.number("alpha", self.alpha, 1)])
+        threshold = np.array([parameters.number("threshold", self.threshold)])
+        return Recipe(_method(self, labels, alpha, Thresholds(threshold)))
 
 
 class SCRDACV(TunedClassifier):
@@ -144,12 +144,12 @@ class SCRDACV(TunedClassifier):
         self.device = device
         self.max_memory = max_memory
 
-    def _learn(self, data: Matrix, labels: Labels, groups: Host | None) -> Fit:
-        alphas = parameters.grid("alphas", self.alphas, 1)
+    def _recipe(self, labels: Labels) -> Recipe:
+        tuning, alphas = tuning_of(self), parameters.grid("alphas", self.alphas, 1)
         alphas = np.linspace(0, 0.99, alphas) if isinstance(alphas, int) else alphas
         given = parameters.grid("thresholds", self.thresholds, ndim=2)
-        parameters.grid_size(len(alphas) * (given if isinstance(given, int) else given.shape[-1]))
-        method = _method(self, labels, alphas)
-        search = PathSearch(method, data, labels.codes, self._splits(labels, groups))
-        thresholds = threshold_grid(search, given, self.max_genes)
-        return self._tune(search, alphas, thresholds, labels, labels.shares)
+        if isinstance(given, np.ndarray) and given.ndim == 2 and len(given) != len(alphas):
+            raise ValueError(f"thresholds has {len(given)} rows for {len(alphas)} alphas.")
+        thresholds = Thresholds(given, tuning.max_genes)
+        parameters.grid_size(len(alphas) * thresholds.count)
+        return Recipe(_method(self, labels, alphas, thresholds), tuning)

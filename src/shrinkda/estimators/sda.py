@@ -1,21 +1,18 @@
 """Shrinkage discriminant analysis, with genes chosen by their false discovery rates."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import Host, to_numpy
-from shrinkda._maths.fdr import Null, fit_null, top_genes
-from shrinkda._maths.matrix import Matrix
-from shrinkda._maths.rule import scatter_genes
-from shrinkda._maths.sda import Intensities, ShrinkageFit, gene_scores
-from shrinkda._maths.source import pick
-from shrinkda.estimators import parameters
-from shrinkda.estimators.base import Fit, whole
-from shrinkda.estimators.labels import Labels
-from shrinkda.estimators.refitted import RefittedClassifier
+from shrinkda import _parameters as parameters
+from shrinkda._array import Array, Host, Place, to_numpy
+from shrinkda._folds.labels import Labels
+from shrinkda._methods.sda import Intensities, Sda, SdaPath
+from shrinkda._stats.fdr import fit_null
+from shrinkda._tuning.search import Found, Recipe
+from shrinkda.estimators.folds import calibration_of
+from shrinkda.estimators.tuned import CalibratedClassifier
 
 RANKINGS = ("entropy", "avg", "max")
 
@@ -31,7 +28,7 @@ def given_intensities(model: Any) -> Intensities:
     )
 
 
-class SDA(RefittedClassifier):
+class SDA(CalibratedClassifier):
     """Discriminant analysis with analytic shrinkage of correlations, variances and frequencies.
 
     Genes are ranked by correlation-adjusted t (CAT) scores, and the classifier is then refitted on
@@ -53,6 +50,8 @@ class SDA(RefittedClassifier):
         Refit in five folds, choosing genes afresh in each, and scale the evidence so that the
         held-out probabilities are right. False gives R's, which are far too confident, in a sixth
         of the time.
+    cv : int, splitter or iterable of (train, test), default=5
+        The folds that calibrate.
     random_state : int, Generator or None, default=0
         Seeds those folds.
     device, max_memory
@@ -83,7 +82,8 @@ class SDA(RefittedClassifier):
     (2308, 50)
     """
 
-    _null: Null | None
+    scores_: Array
+    cat_scores_: Array
     _varying: Host
 
     def __init__(
@@ -96,6 +96,7 @@ class SDA(RefittedClassifier):
         lambda_var: float | None = None,
         lambda_freq: float | None = None,
         calibrate: bool = True,
+        cv: Any = 5,
         random_state: Any = 0,
         device: str | None = None,
         max_memory: float | str | None = None,
@@ -107,54 +108,35 @@ class SDA(RefittedClassifier):
         self.lambda_var = lambda_var
         self.lambda_freq = lambda_freq
         self.calibrate = calibrate
+        self.cv = cv
         self.random_state = random_state
         self.device = device
         self.max_memory = max_memory
 
-    def _estimate(self, data: Matrix, labels: Labels) -> Fit:
-        given, folds = given_intensities(self), whole(data, labels)
-        ranking = parameters.one_of("ranking", self.ranking, RANKINGS)
+    def _recipe(self, labels: Labels) -> Recipe:
         if isinstance(self.selection, str):
             parameters.one_of("selection", self.selection, ("hc", "fndr"))
         elif self.selection is not None:
             parameters.count("selection", self.selection)
+        ranking = parameters.one_of("ranking", self.ranking, RANKINGS)
+        return Recipe(Sda(given_intensities(self), ranking, self.selection), calibration_of(self))
 
-        fit = ShrinkageFit(data, folds, given)
-        varying, cat = fit.genes, fit.cat_scores()
-        scores = gene_scores(cat * cat, data.place.array(fit.priors[:, None]), ranking)
-        host_scores = to_numpy(scores).astype(float, copy=False)
-        null = fit_null(to_numpy(cat[0, :]).astype(float), host_scores, len(labels.classes))
-        kept = self._select(host_scores, null)
-        if len(kept) < len(varying):
-            fit = ShrinkageFit(fit.data.select(kept), folds, given)
-        return Fit(
-            replace(fit.rule(), genes=varying[kept]),
-            pick(cat, kept),
-            {
-                "priors_": fit.priors,
-                "lambda_corr_": fit.intensities.correlation,
-                "lambda_var_": fit.intensities.variance,
-                "lambda_freq_": fit.intensities.frequency,
-                "_null": null,
-                "_varying": varying,
-            },
-            {
-                "scores_": scatter_genes(scores, varying, data.p),
-                "cat_scores_": scatter_genes(cat, varying, data.p),
-            },
-        )
-
-    def _select(self, scores: Host, null: Null | None) -> Host:
-        """The ascending positions of the genes to keep."""
-        if isinstance(self.selection, str):
-            count = len(scores) if null is None else null.n_selected(self.selection, scores)
-        else:
-            count = self.selection or len(scores)
-        return np.sort(top_genes(scores, count))
+    def _attributes(self, found: Found, home: Place) -> dict[str, Any]:
+        path, varying = found.path, found.parents.moments.varying()[0]
+        assert isinstance(path, SdaPath)
+        return super()._attributes(found, home) | {
+            "lambda_corr_": float(path.final.lambda_corr[0, 0]),
+            "lambda_var_": float(path.final.lambda_var[0, 0]),
+            "lambda_freq_": float(path.final.lambda_freq[0, 0]),
+            "scores_": home.array(path.scores[0, :]),
+            "cat_scores_": home.array(path.cat_scores[0, ...]),
+            "_varying": varying >= 0,
+        }
 
     def _per_gene(self, statistic: str, constant: float) -> Host:
-        self._check_fitted()
-        null, values = self._null, np.full(self.n_features_in_, constant)
+        values, K = np.full(self._model.p, constant), len(self.classes_)
+        first, scores = (to_numpy(x)[self._varying] for x in (self.cat_scores_[0, :], self.scores_))
+        null = fit_null(first.astype(float), scores.astype(float), K)
         values[self._varying] = np.nan if null is None else getattr(null, statistic)()
         return values
 

@@ -1,122 +1,68 @@
-"""What the cross-validated estimators share."""
+"""What the estimators with inner folds report."""
 
-from typing import Any, Protocol, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import Array, Host, to_numpy
-from shrinkda._maths.folds import Splits
-from shrinkda._maths.held_out import Calibration, HeldOut
-from shrinkda._maths.rule import LinearRule, softmax
-from shrinkda._maths.tuning import RULES, choose, eligible_cells
-from shrinkda.estimators import parameters
-from shrinkda.estimators.base import Fit, LinearClassifier
-from shrinkda.estimators.labels import Labels
-from shrinkda.estimators.splits import make_splits, random_generator, warn_if_absent
-
-SCORINGS = ("error", "balanced_error", "log_loss")
+from shrinkda._array import Host, Place, to_numpy
+from shrinkda._model.rule import softmax
+from shrinkda._tuning.choice import Losses
+from shrinkda._tuning.search import Found
+from shrinkda.estimators.base import LinearClassifier
 
 
-class Search(Protocol):
-    """A method over folds and an (A, T) grid."""
-
-    def gene_counts(self, thresholds: Host) -> Host: ...
-
-    def held_out(self, thresholds: Host) -> HeldOut: ...
-
-    def rule(self, alpha: int, threshold: float) -> tuple[LinearRule, Array]: ...
-
-    def frequency(self, alpha: int, threshold: float, genes: Host) -> Host: ...
+class CalibratedClassifier(LinearClassifier):
+    def _attributes(self, found: Found, home: Place) -> dict[str, Any]:
+        return super()._attributes(found, home) | {"calibration_": float(found.choice.factor[0])}
 
 
-class TunedClassifier(LinearClassifier):
-    """Tunes on a grid by batched cross-validation, then keeps the fit on all samples."""
+class TunedClassifier(CalibratedClassifier):
+    """Chooses a cell of a grid by cross-validation, then keeps the fit on all samples."""
 
-    cv: Any
-    n_repeats: int
-    rule: str
     scoring: str
-    max_genes: int | None
-    calibrate: bool
-    random_state: Any
-    _held_out: tuple[Host, Host]  # samples (N,) and their scores (N, K) at the chosen cell
+    _frequency: Host
+    _held_out: tuple[Host, Host, Host]  # samples (N,), their classes, and their scores (N, K)
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Tune and fit on samples × genes `X`, with a label in `y` for each sample.
-
-        Samples with the same value in `groups`, such as a patient's, stay in one fold.
-        """
-        return self._fit(X, y, groups)
-
-    def _splits(self, labels: Labels, groups: Host | None) -> Splits:
-        parameters.one_of("rule", self.rule, RULES)
-        parameters.one_of("scoring", self.scoring, SCORINGS)
-        parameters.flag("calibrate", self.calibrate)
-        if self.max_genes is not None:
-            parameters.count("max_genes", self.max_genes)
-        n_repeats = parameters.count("n_repeats", self.n_repeats)
-        rng = random_generator(self.random_state)
-        splits = make_splits(self.cv, labels.codes, groups, n_repeats, rng)
-        warn_if_absent(splits, labels)
-        return splits
-
-    def _tune(
-        self, search: Search, alphas: Host | None, thresholds: Host, labels: Labels, estimated: Host
-    ) -> Fit:
-        """Choose among (A, T) `thresholds`. A method without `alphas` reports tables of (T,).
-
-        `estimated` are the priors that the samples give, whatever the user asked for.
-        """
-        T = thresholds.shape[1]
-        shape = (T,) if alphas is None else thresholds.shape
-        parameters.grid_size(thresholds.size)
-        n_genes = search.gene_counts(thresholds).ravel()
-        eligible_cells(n_genes, self.max_genes)  # refuse before the expensive part
-        held_out = search.held_out(thresholds)
-        choice = choose(
-            held_out,
-            n_genes,
-            estimated,
-            rule=self.rule,
-            scoring=self.scoring,
-            max_genes=self.max_genes,
+    def _attributes(self, found: Found, home: Place) -> dict[str, Any]:
+        held_out, choice, grid = found.held_out, found.choice, found.grid
+        assert held_out is not None and choice.losses is not None
+        (_, A, T), cell = grid.thresholds.shape, int(choice.cell[0])
+        alphas, thresholds = np.repeat(found.method.alphas, T), grid.thresholds.ravel()
+        tuned_mistakes = self.scoring != "log_loss"
+        wrong = (
+            choice.losses.values if tuned_mistakes else held_out.mistakes(found.inherited.priors)
         )
-        cell_alphas = np.zeros(T) if alphas is None else np.repeat(alphas, T)
-        pairs = list(zip(cell_alphas.tolist(), thresholds.ravel().tolist(), strict=True))
-        alpha, threshold = pairs[choice.cell]
-        rule, statistics = search.rule(choice.cell // T, threshold)
-        priors = held_out.priors
-        calibration = choice.calibration if self.calibrate else Calibration(1.0, np.log(priors))
-        evidence = to_numpy(held_out.evidence(np.array([choice.cell])))[:, 0, :].T
-        attributes = {
-            "alpha_": alpha,
-            "threshold_": threshold,
-            "thresholds_": thresholds.reshape(shape),
-            "cv_errors_": choice.errors.reshape(shape),
-            "n_genes_path_": n_genes.reshape(shape),
-            "best_index_": choice.cell,
-            "best_pairs_": [pairs[cell] for cell in choice.best],
-            "calibration_": calibration.factor,
-            "priors_": priors,
-            "cv_results_": {
-                "alpha": cell_alphas,
-                "threshold": thresholds.ravel(),
-                "n_genes": n_genes,
-                "errors": choice.errors,
-                "error": choice.errors / len(held_out.samples),
-                "balanced_error": choice.balanced_error,
-                "score": choice.score,
-                "standard_error": choice.standard_error,
-                "best": np.bincount(choice.best, minlength=len(pairs)) > 0,
-            },
-            "_frequency": search.frequency(choice.cell // T, threshold, rule.genes),
-            "_held_out": (held_out.samples, calibration.factor * evidence + calibration.offset),
-            "_codes": labels.codes,
+        real = held_out.samples[0] >= 0
+        results = {
+            "alpha": alphas,
+            "threshold": thresholds,
+            "n_genes": grid.n_genes.ravel(),
+            "errors": np.count_nonzero(wrong[0] & real, axis=1),
+            "error": Losses.of(wrong, held_out).mean()[0],
+            "balanced_error": Losses.of(wrong, held_out, balanced=True).mean()[0],
+            "score": choice.losses.mean()[0],
+            "standard_error": choice.losses.standard_error()[0],
+            "best": choice.best[0],
         }
-        if alphas is not None:
-            attributes["alphas_"] = alphas
-        return Fit(calibration.applied(rule, priors), statistics, attributes)
+        pairs = list(zip(alphas.tolist(), thresholds.tolist(), strict=True))
+        genes = np.sort(found.rules.genes[found.rules.genes >= 0])
+        kept = [keeps(cell // T, pairs[cell][1], genes) for keeps in found.keeps]
+        evidence = to_numpy(held_out.evidence[:, 0, cell, :]).T[real]
+        scores = choice.factor * evidence + choice.offset
+        return super()._attributes(found, home) | {
+            "alpha_": pairs[cell][0],
+            "threshold_": pairs[cell][1],
+            "alphas_": found.method.alphas,
+            "thresholds_": grid.thresholds[0],
+            "cv_errors_": results["errors"].reshape(A, T),
+            "n_genes_path_": grid.n_genes[0],
+            "best_index_": cell,
+            "best_pairs_": [pairs[best] for best in np.flatnonzero(choice.best[0])],
+            "cv_results_": results,
+            "_frequency": np.concatenate(kept).mean(axis=0),
+            "_held_out": (held_out.samples[0, real], held_out.labels[0, real], scores),
+        }
 
     def cv_probabilities(self) -> pd.DataFrame:
         """Held-out probabilities at the chosen cell, averaged over repeats.
@@ -124,13 +70,9 @@ class TunedClassifier(LinearClassifier):
         The index holds each sample's position and its true class. The cell was chosen on these
         same samples, so they flatter the model: `evaluate` gives honest ones.
         """
-        self._check_fitted()
-        samples, scores = self._held_out
-        index = pd.MultiIndex.from_arrays(
-            [samples, self.classes_[self._codes[samples]]], names=["sample", "class"]
-        )
-        table = pd.DataFrame(softmax(scores), index, self.classes_)
-        return table.groupby(level=["sample", "class"]).mean()
+        classes, (samples, codes, scores) = self._model.classes, self._held_out
+        index = pd.MultiIndex.from_arrays([samples, classes[codes]], names=["sample", "class"])
+        return pd.DataFrame(softmax(scores), index, classes).groupby(level=index.names).mean()
 
     def _columns(self) -> dict[str, Host]:
         return {"cv_frequency": self._frequency}

@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from shrinkda._inputs import as_frame
+from shrinkda._data.inputs import as_frame
 from shrinkda._names import GeneMap
 from shrinkda._names.headings import DATE, DATE_NUMBER
 from shrinkda._names.text import among, listing, matches

@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from sklearn.utils.validation import check_is_fitted
 
-from shrinkda._backend import Host
+from shrinkda._array import Host
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 # Okabe and Ito's eight colours, which colour-blind readers can tell apart, and two more.

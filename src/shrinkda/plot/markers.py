@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
-from shrinkda._backend import Host
-from shrinkda._inputs import as_source, some
-from shrinkda.estimators import parameters
-from shrinkda.estimators.labels import encode_labels
+from shrinkda import _parameters as parameters
+from shrinkda._array import Host
+from shrinkda._data.inputs import as_source, some
+from shrinkda._folds.labels import encode_labels
 from shrinkda.plot.drawing import (
     ACCENT,
     MAIN,

@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import StepPatch
 
-from shrinkda._backend import Host
-from shrinkda.estimators import parameters
+from shrinkda import _parameters as parameters
+from shrinkda._array import Host
 from shrinkda.plot.drawing import (
     LITERAL,
     MAIN,

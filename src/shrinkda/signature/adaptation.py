@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from shrinkda._backend import Host
-from shrinkda._maths.profile import FLOOR, SMALLEST_CLASS
+from shrinkda._array import Host
+from shrinkda._model.profile import FLOOR, SMALLEST_CLASS
 from shrinkda.signature.checks import Reference
 from shrinkda.signature.cohort import Genes
 from shrinkda.signature.described import reference_genes, rule_genes

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import Host
-from shrinkda._maths.profile import Portrait, evenly
+from shrinkda._array import Host
+from shrinkda._model.profile import Portrait, evenly
 from shrinkda.signature.cohort import Genes
 from shrinkda.signature.training import load_genes, rounded
 

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from shrinkda._array import Host, to_numpy
 from shrinkda._array.ranks import normal_scores
+from shrinkda._array.rows import Index
 from shrinkda._array.shared import cached_property
-from shrinkda._backend import Host, to_numpy
-from shrinkda._inputs import as_source, some
-from shrinkda._maths.blocks import split
-from shrinkda._maths.source import Index, Source
+from shrinkda._array.tiling import split
+from shrinkda._data.inputs import as_source, some
+from shrinkda._data.source import Source
 from shrinkda._names import GeneMap, describes_samples, is_counter, match_genes
 from shrinkda.signature.training import as_text, digest, load_genes
 from shrinkda.signature.transforms import first_cell, log_of, on_host, per_million, refuse_negative

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkda._backend import Host
+from shrinkda._array import Host
 from shrinkda.signature.checks import Reference
 from shrinkda.signature.levels import Described
 from shrinkda.signature.rules import Centroids, Coefficients, Linear

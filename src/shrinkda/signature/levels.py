@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from shrinkda._backend import Host
-from shrinkda._maths.profile import SMALLEST_CLASS
+from shrinkda._array import Host
+from shrinkda._model.profile import SMALLEST_CLASS
 
 BACKGROUND_WORTH = 5  # in genes of the rule, when the spread is measured
 ODD = 2.5  # A sample this many times further out than the median one says nothing of its site.

@@ -14,7 +14,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from shrinkda._backend import Host
+from shrinkda._array import Host
 
 STRETCH, STRETCH_SD = 0.7, 0.3  # Classes differ less at another site than where they were learned.
 LEAST_STRETCH = 0.1

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import Host
-from shrinkda._inputs import some
+from shrinkda._array import Host
+from shrinkda._data.inputs import some
 from shrinkda.signature.rules import Centroids, Coefficients, Rule
 from shrinkda.signature.training import as_text
 

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import Host
-from shrinkda._maths.rule import softmax
+from shrinkda._array import Host
+from shrinkda._model.rule import softmax
 
 CLOSE = 2  # a call is ambiguous unless it is this many times as probable as the next class
 NEAR = 0.05  # or unless it leads by this much in correlation, or by this share of its distance

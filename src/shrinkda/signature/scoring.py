@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import Host
-from shrinkda._inputs import some
+from shrinkda._array import Host
+from shrinkda._data.inputs import some
 from shrinkda.signature.adaptation import adapt
 from shrinkda.signature.checks import Reference, inspect_scale
 from shrinkda.signature.cohort import Cohort, Genes

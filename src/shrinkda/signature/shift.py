@@ -6,8 +6,8 @@ call. They show in the cohort's means, from which the samples' own noise average
 
 import numpy as np
 
-from shrinkda._backend import Host
-from shrinkda._maths.profile import evenly
+from shrinkda._array import Host
+from shrinkda._model.profile import evenly
 from shrinkda.signature.checks import INSPECTED, Reference
 from shrinkda.signature.cohort import Genes
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import Host, to_numpy
-from shrinkda._inputs import some
-from shrinkda._maths.profile import SMALLEST_CLASS
+from shrinkda._array import Host, to_numpy
+from shrinkda._data.inputs import some
+from shrinkda._model.model import Model
+from shrinkda._model.profile import SMALLEST_CLASS
 from shrinkda._names import GeneMap
 from shrinkda.signature import file, published
 from shrinkda.signature.adaptation import Site, adapt
@@ -78,12 +79,12 @@ class Signature:
     site: Site | None = None
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, transform: str | None = None) -> Self:
-        """The signature of a fitted estimator, whose training data had been through `transform`."""
+    def from_model(cls, model: Model, *, transform: str | None = None) -> Self:
+        """The signature of a fitted model, whose training data had been through `transform`."""
         check_name(transform)
-        names = estimator.gene_names_
+        names = model.gene_names
         names = names if names.dtype.kind == "i" else as_text(names)
-        fitted, profile, p = estimator._rule, estimator._profile, len(names)
+        fitted, profile, p = model.rule, model.profile, len(names)
         parts = fitted.centre, fitted.fill, fitted.coef, fitted.intercept
         centre, fill, coef, intercept = (to_numpy(part).astype(float) for part in parts)
         weights = rounded(profile.weights)
@@ -99,7 +100,7 @@ class Signature:
             repeated=as_text(names[columns]).tolist(),
             columns=columns,
             order=digest(as_text(names)) if columns else None,
-            method=type(estimator).__name__,
+            method=model.method,
             samples=profile.sizes.tolist(),
             patients=profile.patients.tolist(),
             private=bool(profile.patients.min() < SMALLEST_CLASS),
@@ -110,17 +111,17 @@ class Signature:
         optimism = 2 * math.log(p / max(g, 1)) / max(profile.degrees, 1)
         # The more genes the rule has to tell by, the more the background can let a new batch pass.
         wider = 2 + min(g, 32) / 16
-        counted = transform == "log-cpm" and profile.per_million is not None
+        per_million = profile.per_million if transform == "log-cpm" else None
         return cls(
             pd.Index(names[fitted.genes].tolist()),
-            _plain_classes(estimator.classes_),
+            _plain_classes(model.classes),
             transform,
             rule,
             weights,
             training,
             Reference.of(profile.own, names, ~twice, MARGIN, optimism),
             Reference.of(profile.background, names, ~twice, wider, 0),
-            Total(names, rounded(profile.per_million)) if counted else None,
+            None if per_million is None else Total(names, rounded(per_million)),
         )
 
     @classmethod

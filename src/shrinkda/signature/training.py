@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import Host
+from shrinkda._array import Host
 
 
 @dataclass(frozen=True)

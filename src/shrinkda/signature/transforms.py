@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import Host, to_numpy
-from shrinkda._inputs import as_frame, as_source
-from shrinkda._maths.source import Source
+from shrinkda._array import Host, to_numpy
+from shrinkda._data.inputs import as_frame, as_source
+from shrinkda._data.source import Source
 
 TRANSFORMS = ("log2", "log-cpm")
 LARGEST_LOG = 32  # fractional values that all lie below this are logs or shares, not counts

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import Host
-from shrinkda._inputs import some
-from shrinkda._maths.source import Source
+from shrinkda._array import Host
+from shrinkda._data.inputs import some
+from shrinkda._data.source import Source
+from shrinkda._folds.labels import MAX_CLASSES, encode_groups, per_sample
 from shrinkda._stats.metrics import Scorecard
 from shrinkda._stats.results import Result
 from shrinkda._stats.verdict import on_calls
-from shrinkda.estimators.labels import MAX_CLASSES, encode_groups, per_sample
 from shrinkda.signature.scoring import Scored
 from shrinkda.signature.training import as_text
 

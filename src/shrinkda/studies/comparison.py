@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkda.estimators import parameters
+from shrinkda import _parameters as parameters
 from shrinkda.estimators.lda import LDA
 from shrinkda.estimators.pam import PAMCV
 from shrinkda.estimators.scrda import SCRDACV

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkda._backend import Host
-from shrinkda._maths.folds import Splits
-from shrinkda.estimators import parameters
-from shrinkda.estimators.labels import Labels
-from shrinkda.estimators.replicates import merge_groups
-from shrinkda.estimators.splits import following, is_splitter, make_splits
+from shrinkda import _parameters as parameters
+from shrinkda._array import Host
+from shrinkda._folds.labels import Labels
+from shrinkda._folds.plan import Splits
+from shrinkda._folds.replicates import merge_groups
+from shrinkda._folds.splitters import following, is_splitter, make_splits
 from shrinkda.studies.shuffles import Shuffler
 
 MANY_FOLDS = 10
@@ -75,7 +75,7 @@ class Design:
         return make_splits(self._cv, codes, groups, n_repeats, self._rng, replicates)
 
     def _folds(self, permutation: int, codes: Host, splits: Splits) -> Iterator[Fold]:
-        for weights, padded in zip(splits.train[1:], splits.test[1:], strict=True):
+        for weights, padded in zip(splits.train, splits.test, strict=True):
             train, test = np.repeat(np.arange(len(codes)), weights), padded[padded >= 0]
             if self.replicates is not None:  # given pairs may still have them on both sides
                 train = train[~np.isin(self.replicates[train], self.replicates[test])]

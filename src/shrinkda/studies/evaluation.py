@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from shrinkda import _parameters as parameters
 from shrinkda._stats.results import Result
-from shrinkda.estimators import parameters
 from shrinkda.studies import notes
 from shrinkda.studies.fitted import refuse_other_data
 from shrinkda.studies.outcomes import Tally

@@ -7,9 +7,8 @@ from sklearn import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from shrinkda._backend import Host, to_numpy
-from shrinkda.estimators.sketch import fingerprint, same_fingerprint
-from shrinkda.studies.data import Part
+from shrinkda._array import Host, to_numpy
+from shrinkda._folds.sketch import fingerprint, same_fingerprint
 from shrinkda.studies.listener import overheard
 from shrinkda.studies.nesting import fitted_steps, is_ours
 from shrinkda.studies.study import Study
@@ -52,7 +51,7 @@ def _was_fitted_on(model: Any, study: Study) -> bool:
             return True
         if stored[0] != new[0]:  # the number of samples
             return False
-    X = Part(study.data, np.arange(0, n, -(-n // PROBES)), training=False).given_to(model)
+    X = study.data.part(model, np.arange(0, n, -(-n // PROBES)))
     try:
         found = _outputs(model, X)
     except ValueError:  # it knows other genes
@@ -73,7 +72,7 @@ def _first_fingerprint(model: Any) -> Host | None:
 
 def _fitted_again(model: Any, study: Study) -> Any:
     labels, (groups, _, given) = study.design.labels, study.grouping
-    X = Part(study.data, np.arange(len(labels.codes)), training=True).given_to(model)
+    X = study.data.part(model, np.arange(len(labels.codes)))
     again, grouped = clone(model), given and has_fit_parameter(model, "groups")
     again.fit(X, labels.classes[labels.codes], **({"groups": groups} if grouped else {}))
     return again

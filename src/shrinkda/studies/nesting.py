@@ -14,10 +14,10 @@ from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from shrinkda._backend import Host, to_numpy
-from shrinkda.estimators import parameters
+from shrinkda import _parameters as parameters
+from shrinkda._array import Host, to_numpy
+from shrinkda._folds.labels import Labels
 from shrinkda.estimators.base import LinearClassifier
-from shrinkda.estimators.labels import Labels
 
 
 def is_ours(model: Any) -> bool:
@@ -86,22 +86,29 @@ class Nested:
     def fit(self, X: Any, labels: Labels, rows: Host, grouping: Grouping) -> Any:
         """A fresh copy, fitted on `X`, which holds these rows."""
         model, codes = clone(self.estimator), labels.codes[rows]
-        if len(present := np.unique(codes)) < len(labels.classes):
-            for part in parts(model):
-                priors = part.get_params(deep=False).get("priors")
-                if isinstance(part, LinearClassifier) and not isinstance(priors, str | None):
-                    priors = labels.priors(priors)[present]
-                    part.set_params(priors=priors / priors.sum())
+        model = with_priors_of(model, labels, np.unique(codes).tolist())
         if not self.takes_groups:
             model.fit(X, labels.classes[codes])
             return model
         groups = grouping.within(rows)
-        for part in [] if is_ours(model) else parts(model):
+        for part in parts(model):
             if isinstance(cv := getattr(part, "cv", None), StratifiedGroupKFold):
                 cv.n_splits = min(cv.n_splits, len(np.unique(groups)))
         with config_context(enable_metadata_routing=True):
             model.fit(X, labels.classes[codes], groups=groups)
         return model
+
+
+def with_priors_of(model: Any, labels: Labels, present: list[int]) -> Any:
+    """The estimator for a fold with only some classes, which share the priors given to ours."""
+    if len(present) == len(labels.classes):
+        return model
+    for part in parts(model := clone(model)):
+        given = part.get_params(deep=False).get("priors")
+        if isinstance(part, LinearClassifier) and not isinstance(given, str | None):
+            priors = np.asarray(labels.priors(given))[present]
+            part.set_params(priors=priors / priors.sum())
+    return model
 
 
 def _route_groups(estimator: Any, request: Callable[[Any], bool]) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkda._inputs import some
+from shrinkda._data.inputs import some
 from shrinkda._stats import verdict
 from shrinkda._stats.metrics import Scorecard
 from shrinkda.studies.design import Design

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import Host
+from shrinkda._array import Host
 from shrinkda._stats.metrics import Scorecard
 from shrinkda.studies.design import Design
 

@@ -1,22 +1,29 @@
 """PAM's false discovery rate at each threshold, from label permutations."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from shrinkda._backend import Host, place_of, to_numpy
-from shrinkda._inputs import as_source
-from shrinkda._maths.folds import Folds, Splits
-from shrinkda._maths.matrix import Matrix, compute
-from shrinkda._maths.moments import varying_genes
-from shrinkda._maths.path import PathSearch, count_above
-from shrinkda._maths.source import pick
-from shrinkda.estimators import parameters
-from shrinkda.estimators.labels import encode_labels
+from shrinkda import _parameters as parameters
+from shrinkda._array import Host, to_numpy
+from shrinkda._array.rows import pick
+from shrinkda._array.tiling import span
+from shrinkda._data.inputs import as_source
+from shrinkda._data.storage import open_data, where_to_fit
+from shrinkda._folds.design import Design
+from shrinkda._folds.labels import encode_labels
+from shrinkda._folds.plan import Plan, Samples
+from shrinkda._folds.splitters import check_size, random_generator
+from shrinkda._methods.grids import Thresholds
+from shrinkda._methods.pam import Pam
+from shrinkda._stats.thresholding import count_above
+from shrinkda._stats.training import Training
+from shrinkda._tuning.prepare import prepare
+from shrinkda._tuning.sizing import Sizing
+from shrinkda.estimators.base import recipe_of
 from shrinkda.estimators.pam import PAM, PAMCV
-from shrinkda.estimators.splits import check_size, random_generator
-from shrinkda.estimators.thresholded import threshold_grid
 
 QUARTILE_VALUES = 10**6  # the null's quartiles come from the first permutations that give so many
 
@@ -52,32 +59,34 @@ def permutation_fdr(
     labels = encode_labels(y, source)
     n, K = len(labels.codes), len(labels.classes)
     check_size(parameters.count("n_permutations", n_permutations), n)
-    method = pam._method(labels)
-    given = parameters.grid("thresholds", pam.thresholds if isinstance(pam, PAMCV) else 30)
+    method = cast(Pam, recipe_of(pam, labels).method)
+    if isinstance(pam, PAM):
+        method = replace(method, thresholds=Thresholds(30))
     shuffled = random_generator(random_state).permuted(
         np.tile(labels.codes, (n_permutations, 1)), axis=1
     )
 
-    def job(data: Matrix) -> tuple[Host, Host, Host, list[Host], list[Host]]:
-        observed = PathSearch(method, data, labels.codes, Splits.whole(n))
-        thresholds = threshold_grid(observed, given, getattr(pam, "max_genes", None))
-        genes = varying_genes(observed.path.moments)
-        wanted = -(-QUARTILE_VALUES // (K * len(genes)))
-        counts, null = [], []
-        for batch in data.work.batches(n_permutations, method.fold_bytes(data)):
-            codes = shuffled[batch]
-            folds = Folds(data.place, codes, K, Splits.whole(n, len(codes)))
-            path = method.fit(data, folds, observed.path.offset)
-            counts.append(count_above(data, path.strength(slice(None)), thresholds))
-            if batch.start < wanted:
-                first = slice(0, min(wanted - batch.start, len(codes)))
-                null.append(to_numpy(path.deviations(first, genes, signed=False)))
-            del path  # before the next batch is fitted
-        d = to_numpy(pick(observed.path.deviations(signed=False), genes))
-        return thresholds[0], observed.gene_counts(thresholds)[0], d, counts, null
+    source, place, _ = where_to_fit(source, pam.device)
+    with source.working(place, parameters.memory(pam.max_memory)) as tiling:
+        true = prepare(
+            open_data(source, tiling), Plan.whole(Samples(K), labels.codes[None])
+        ).parents
+        data, inherited, genes = true.data, method.inherited(true), true.moments.varying()[0]
+        observed, genes = method.fit(true, inherited), genes[genes >= 0]
+        grid, d = observed.grid(), to_numpy(observed.d(genes))
+        wanted = -(-QUARTILE_VALUES // d.size)
 
-    place, memory = place_of(source.values, pam.device), parameters.memory(pam.max_memory)
-    thresholds, n_genes, d, counts, null = compute(source, place, memory, job)
+        def permuted(batch: slice) -> tuple[Host, Host]:
+            """Some shuffles' gene counts, and the d of those among the first `wanted`."""
+            design = Design(Plan.whole(Samples(K), shuffled[batch]), data.place)
+            path = method.fit(Training.of(data, design), inherited, observed.s0)
+            counts = count_above(data.tiling, path.strength, grid.thresholds)[:, 0]
+            some = slice(0, min(wanted - batch.start, span(batch)))
+            return counts, to_numpy(pick(path.d(genes), some, 0)) if some.stop > 0 else d[:0]
+
+        batches = Sizing.of(method, tiling, n, data.p, K, 0).batches(1, n_permutations)
+        counts, null = zip(*map(permuted, batches), strict=True)
+    thresholds, n_genes = grid.thresholds.ravel(), grid.n_genes.ravel()
     low, high = np.quantile(np.concatenate(null), [0.25, 0.75], overwrite_input=True)
     pi0 = min(1.0, 2 * float(np.mean((d > low) & (d < high))))
     median, upper = np.quantile(np.concatenate(counts), [0.5, 0.9], axis=0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkda._backend import Host
+from shrinkda._array import Host
 
 
 class Shuffler:

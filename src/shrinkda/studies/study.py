@@ -1,21 +1,25 @@
 """A study's checked inputs, and the run that joins its design, its job and its workers."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 from sklearn.base import is_classifier
 
-from shrinkda.estimators.labels import encode_groups, encode_labels
-from shrinkda.estimators.replicates import find_replicates
-from shrinkda.estimators.splits import random_generator, warn_if_absent
+from shrinkda._folds.labels import encode_groups, encode_labels
+from shrinkda._folds.replicates import find_replicates
+from shrinkda._folds.splitters import random_generator, warn_if_absent
 from shrinkda.studies import workers
 from shrinkda.studies.data import numbers_of, prepare_data, uses_a_device
-from shrinkda.studies.design import Design
+from shrinkda.studies.design import Design, Fold
+from shrinkda.studies.job import Job
 from shrinkda.studies.listener import overheard, warn_once_each
-from shrinkda.studies.loop import Loop
-from shrinkda.studies.nesting import Grouping, Nested, seeded
+from shrinkda.studies.nesting import Grouping, Nested, is_ours, seeded
 from shrinkda.studies.outcomes import Outcome
+
+TASK_VALUES = 1 << 27  # outer folds × values of X in a task: a second or so of a CPU's work
+MOST_FOLDS = 1000  # in a task
 
 
 class Study:
@@ -75,14 +79,30 @@ class Study:
         design, nested = self.design, (self.selectors, self.classifiers)
         models = [each.estimator for each in [*self.selectors, *self.classifiers] if each]
         _, heard = overheard(lambda splits: warn_if_absent(splits, design.labels), design.splits)
+        total = design.n_folds * (n_permutations + 1)
         heard += workers.run(
-            Loop(self.data, design.labels, self.grouping, *nested, detailed, average_ties),
-            ([fold] for fold in design.folds(n_permutations)),
+            Job(self.data, design.labels, self.grouping, *nested, detailed, average_ties),
+            _tasks(design.folds(n_permutations), self._task_size(models, total, n_jobs)),
             take,
-            n_folds=design.n_folds * (n_permutations + 1),
+            n_folds=total,
             n_reported=design.n_folds,
             n_jobs=n_jobs,
             on_device=uses_a_device(self.data, models),
             progress=progress,
         )
         warn_once_each(heard, stacklevel=3)
+
+    def _task_size(self, models: list[Any], total: int, n_jobs: int | None) -> int:
+        """Outer folds in a task, which is the unit of progress and of work for other processes."""
+        if not all(map(is_ours, models)):
+            return 1
+        (n, p), n_workers = self.source.shape, workers.count(n_jobs)
+        most = MOST_FOLDS if uses_a_device(self.data, models) else max(4, TASK_VALUES // (n * p))
+        # Several tasks for each worker let them finish together.
+        count = max(-(-total // min(most, MOST_FOLDS)), 4 * n_workers if n_workers > 1 else 1)
+        return -(-total // count)
+
+
+def _tasks(folds: Iterator[Fold], size: int) -> Iterator[list[Fold]]:
+    while task := list(itertools.islice(folds, size)):
+        yield task

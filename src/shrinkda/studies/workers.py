@@ -48,6 +48,12 @@ def run(
     return heard
 
 
+def count(n_jobs: int | None) -> int:
+    """How many tasks can run at once."""
+    client = getattr(joblib.parallel.get_active_backend()[0], "client", None)
+    return joblib.effective_n_jobs(n_jobs) if client is None else sum(client.nthreads().values())
+
+
 def _results(
     job: Job, tasks: Iterable[Any], n_jobs: int | None, on_device: bool
 ) -> Generator[tuple[Sequence[Any], Heard]]:

@@ -1,0 +1,251 @@
+"""The data as the methods see it: sums, products and a few dense columns, whatever its storage.
+
+The values are complete and roughly centred. The rows of a plan usually share them. Where rows need
+values of their own, as with missing values filled in each outer fold or with each fold's own genes,
+the data has several *versions*, and `version` says which one each row sees.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from shrinkda._array import Array, Host, Place, cached_property, namespace
+from shrinkda._array.rows import ALL, Index, Rows, pick, pick_lines
+from shrinkda._array.tiling import Tiling, span, split
+
+STRIP = 1024  # samples; a block of taller data is read in strips
+
+
+class Samples(Protocol):
+    """For each of R rows, m samples on b genes."""
+
+    def keep(self, genes: Array) -> "Samples":
+        """The same samples on some of the genes."""
+
+    def times(self, coef: Array) -> Array:
+        """(R, q, m) the products of (R, q, b) coefficients with the samples."""
+
+    def times_panels(self, members: Array, coef: Array) -> Array:
+        """(R, A, K, m) the same for (R, A, K, g) coefficients of the (R, A, g) `members`."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What to subtract from samples: each row's (R, m, c) `design` times (R, c, b) `effects`.
+
+    Without a design, the one effect is subtracted from every sample.
+    """
+
+    effects: Array
+    design: Array | None
+
+    def of(self, effects: Array) -> Array:
+        return effects if self.design is None else self.design @ effects
+
+
+def product(a: Array, b: Array) -> Array:
+    """(R, q, s) from (R, q, r) and (V, r, s), where each of V matrices serves R / V rows."""
+    xp, (R, q, r), (V, _, s) = namespace(a), a.shape, b.shape
+    if V == R > 1:
+        return a @ b
+    # Rows that share a matrix make one large product, which no library would find by itself.
+    if V == 1:
+        return xp.reshape(xp.reshape(a, (R * q, r)) @ b[0, ...], (R, q, s))
+    return xp.reshape(xp.reshape(a, (V, R // V * q, r)) @ b, (R, q, s))
+
+
+def by_row(x: Array, R: int) -> Array:
+    """Something of each version, (V, ...), in a form that broadcasts against R rows."""
+    V = x.shape[0]
+    return x if V in (1, R) else pick(x, np.arange(R) // (R // V), 0)
+
+
+@dataclass(frozen=True)
+class DenseSamples:
+    values: Array  # (V, m, b)
+    scale: Array | None = None  # (R, b), if it has yet to be applied
+
+    def keep(self, genes: Array) -> "DenseSamples":
+        xp, parts = namespace(self.values), (self.values, self.scale)
+        return DenseSamples(*(x if x is None else xp.take(x, genes, axis=-1) for x in parts))
+
+    def times(self, coef: Array) -> Array:
+        return product(
+            coef if self.scale is None else coef * self.scale[:, None, :], self.values.mT
+        )
+
+    @cached_property
+    def _by_gene(self) -> Array:
+        xp, (R, m, b) = namespace(self.values), self.values.shape
+        return xp.reshape(xp.reshape(self.values.mT, (-1,)), (R, b, m))  # a contiguous copy
+
+    def times_panels(self, members: Array, coef: Array) -> Array:
+        xp, (R, A, g) = namespace(coef), members.shape
+        lines = pick_lines(self._by_gene, xp.reshape(members, (R, A * g)))
+        return coef @ xp.reshape(lines, (R, A, g, -1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Data(Rows, ABC):
+    """n samples on p genes. A storage supplies `read`, and may have quicker sums of its own."""
+
+    tiling: Tiling
+    n: int
+    p: int
+    centre: Array  # (V, p) or (1, p): what has been subtracted from the user's values
+    version: Host | None = None  # (R,), unless all rows share the values
+    gaps: bool = False  # whether it is known to have missing values that are not yet filled
+
+    @property
+    def place(self) -> Place:
+        return self.tiling.place
+
+    @property
+    def xp(self) -> Any:
+        return self.tiling.place.xp
+
+    def __getitem__(self, rows: Index) -> Self:
+        return self if self.version is None else replace(self, version=self.version[rows])
+
+    @cached_property
+    def versions(self) -> Host:
+        """(V,) the versions in use, each of which serves R / V consecutive rows."""
+        if self.version is None:
+            return np.zeros(1, int)
+        changes = np.flatnonzero(np.diff(self.version)) + 1
+        return self.version[:: math.gcd(len(self.version), *changes.tolist())]
+
+    @property
+    def shares_passes(self) -> bool:
+        """Whether many parents take less time together than one after another."""
+        return True
+
+    @abstractmethod
+    def read(self, samples: Index, genes: Index) -> Array:
+        """(V, m, b) a dense block of each version. `samples` is a slice, or (V, m) positions.
+
+        A block that two slices give may be a view of the data. Any other is new.
+        """
+
+    @abstractmethod
+    def select(self, genes: Host) -> "Data":
+        """The data on each row's own (R, g) genes. Position −1 gives a constant gene."""
+
+    @abstractmethod
+    def filled(self, fill: Array) -> "Data":
+        """A version for each of (R, p) sets of values, which stand in for the missing ones."""
+
+    def inspected(self) -> "Data":
+        """The same data, with `gaps` known, and with values that cannot be used refused."""
+        return self
+
+    @cached_property
+    def widened(self) -> Self:
+        """The same data, read in the device's highest precision."""
+        return replace(self, tiling=self.tiling.widened())
+
+    def with_cores(self, tiling: Tiling) -> Self:
+        """The same data for a later job, which has its own threads."""
+        return replace(self, tiling=replace(self.tiling, cores=tiling.cores))
+
+    def loaded(self) -> "Data":
+        """The same data, in the form that is quickest for many passes, if there is room."""
+        return self
+
+    def lines(self, samples: Host, genes: Index = ALL) -> Array:
+        """(R, m, b) a new dense block of each row's own (R, m) samples."""
+        block = self.read(samples.reshape(len(self.versions), -1), genes)
+        return self.xp.reshape(block, (*samples.shape, block.shape[2]))
+
+    def gene_blocks(self, count: int, each: int) -> list[slice]:
+        """Blocks of so many genes for `sums` and `samples`, if a gene takes `each` values."""
+        return self.tiling.cut(count, each)
+
+    def over_strips(self, kernel: Callable[[slice], Any], each: int) -> Any:
+        """The sum of a kernel over strips of the samples, of which one takes `each` values."""
+        return self.tiling.total(kernel, split(self.n, self.tiling.largest // each))
+
+    def sums(self, weights: Array, of_squares: Array, genes: slice) -> list[Array]:
+        """Weighted sums over the samples, of the values and of their squares.
+
+        Both sets of weights are (R, ·, n), and both results (R, ·, b).
+        """
+
+        def kernel(samples: slice) -> list[Array]:
+            block = self.read(samples, genes)
+            sums = product(weights[..., samples], block)
+            return [sums, product(of_squares[..., samples], block * block)]
+
+        return self.over_strips(kernel, len(self.versions) * span(genes))
+
+    def fourth_powers(self, weights: Array, design: Array, fitted: Array, unit: Array) -> Array:
+        """(R, p) weighted sums of ((x − designᵀ fitted) × unit)⁴.
+
+        `weights` is (R, 1, n), `design` (R, c, n), `fitted` (R, c, p) and `unit` (R, p).
+        """
+        R = weights.shape[0]
+
+        def on(genes: slice) -> Array:
+            def kernel(samples: slice) -> Array:
+                residuals = design[..., samples].mT @ fitted[..., genes]
+                residuals -= by_row(self.read(samples, genes), R)
+                residuals *= unit[:, None, genes]
+                residuals *= residuals
+                residuals *= residuals
+                return (weights[..., samples] @ residuals)[:, 0, :]
+
+            return self.over_strips(kernel, R * span(genes))
+
+        return self.tiling.join(on, self.tiling.cut(self.p, 2 * R * min(self.n, STRIP)), axis=1)
+
+    def samples(
+        self, samples: Host, genes: Index, baseline: Baseline, scale: Array | None
+    ) -> Samples:
+        """Each row's own (R, m) samples, less their baseline, times an (R, b) scale."""
+        block = self.lines(samples, genes)
+        block -= baseline.of(baseline.effects)
+        if scale is not None:
+            block *= scale[:, None, :]
+        return DenseSamples(block)
+
+    def gram(self, scale: Array | None = None) -> Array:
+        """(R, n, n) the samples' products, after an (R, p) scale; (V, n, n) without one."""
+        if scale is None:
+            return self._unscaled_gram
+        R = scale.shape[0]
+        return self._gram(lambda genes: by_row(self.read(ALL, genes), R) * scale[:, None, genes], R)
+
+    @cached_property
+    def _unscaled_gram(self) -> Array:
+        return self._gram(lambda genes: self.read(ALL, genes), len(self.versions))
+
+    def _gram(self, block_of: Callable[[slice], Array], count: int) -> Array:
+        def kernel(genes: slice) -> Array:
+            block = block_of(genes)
+            return self.xp.astype(block @ block.mT, self.place.wide, copy=False)
+
+        # Adding up the results would take longer than the products, were the blocks narrow.
+        width = max(self.tiling.largest // (2 * count * self.n), self.n)
+        return self.tiling.total(kernel, self.tiling.even(self.p, width), count * self.n**2)
+
+    def gene_products(self, weights: Host) -> Array:
+        """(R, p, p) Xᵀ diag(w) X for each row's (R, n) weights.
+
+        Nothing is subtracted from a total, so a held-out outlier leaves no trace.
+        """
+        xp, place, R = self.xp, self.place, len(weights)
+        samples = np.argsort(weights == 0, axis=1, kind="stable")
+        samples = samples[:, : np.count_nonzero(weights, axis=1).max()]
+        root = place.array(np.sqrt(np.take_along_axis(weights, samples, axis=1))[..., None])
+
+        def kernel(strip: slice) -> Array:
+            block = self.lines(samples[:, strip])
+            block *= root[:, strip, :]
+            return xp.astype(block.mT @ block, place.wide, copy=False)
+
+        height = max(self.tiling.largest // (R * self.p), self.p)
+        return self.tiling.total(kernel, self.tiling.even(samples.shape[1], height), R * self.p**2)

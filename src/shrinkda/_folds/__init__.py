@@ -1,0 +1,1 @@
+"""Labels, folds, the plan of what to fit, and the design matrix."""

@@ -1,0 +1,154 @@
+"""The linear model that each row of a plan fits to every gene.
+
+    x_i = contrast of sample i's class + mean + z_i · effects + residual_i
+
+z holds the batches and covariates, if there are any. They are fitted beside the classes, on the
+row's training samples alone. The c = K + 1 + q coefficients are weighted sums of the samples.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkda._array import Array, Host, Place, cached_property
+from shrinkda._array.rows import Rows
+from shrinkda._folds.plan import Plan
+
+COLLINEAR = 1e-9  # A direction of z with less variance than this within classes has no effect.
+
+
+@dataclass(frozen=True)
+class Nuisance:
+    """Each row's z, turned so that its columns are orthonormal within classes."""
+
+    rotation: Host  # (R, q, q)
+    mean: Host  # (R, 1, q) of the columns as they were given
+    centred: Host  # (R, n, q) less that mean
+    within: Host  # (R, n, q) less the mean of the sample's class
+    imbalance: Host  # (R, K, q) the class means less the overall mean
+
+    @classmethod
+    def of(cls, plan: Plan, z: Host) -> "Nuisance":
+        member = plan.labels[:, None, :] == np.arange(plan.samples.n_classes)[:, None]
+        present, n = plan.sizes[..., None] > 0, plan.sizes.sum(axis=1)[:, None, None]
+        sums = (member * plan.weights[:, None, :]) @ z
+        mean, means = (
+            sums.sum(1, keepdims=True) / n,
+            sums / np.where(present, plan.sizes[..., None], 1),
+        )
+        within = z - member.mT @ means
+        values, vectors = np.linalg.eigh(within.mT @ (within * plan.weights[..., None]))
+        rotation = vectors / np.sqrt(
+            np.where(values[:, None] > COLLINEAR * n, values[:, None], np.inf)
+        )
+        parts = (z - mean, within, (means - mean) * present)
+        return cls(rotation, mean, *(part @ rotation for part in parts))
+
+
+@dataclass(frozen=True)
+class Design(Rows):
+    plan: Plan
+    place: Place
+
+    @property
+    def n_classes(self) -> int:
+        return self.plan.samples.n_classes
+
+    @property
+    def sizes(self) -> Host:
+        """(R, K)."""
+        return self.plan.sizes
+
+    @cached_property
+    def n(self) -> Host:
+        """(R,) the number of training samples."""
+        return self.sizes.sum(axis=1)
+
+    @cached_property
+    def nuisance(self) -> Nuisance | None:
+        z = self.plan.samples.nuisance
+        return None if z is None else Nuisance.of(self.plan, z)
+
+    @cached_property
+    def degrees(self) -> Host:
+        """(R,) of freedom of the residuals: n − K, less one for each effect."""
+        effects = 0 if self.nuisance is None else self.nuisance.rotation.any(axis=1).sum(axis=1)
+        return np.maximum(self.n - (self.sizes > 0).sum(axis=1) - effects, 1)
+
+    @cached_property
+    def held_out(self) -> Host:
+        """(R, m) positions. The padding reads sample 0, and is ignored later."""
+        return np.maximum(self.plan.held_out, 0)
+
+    @cached_property
+    def trained(self) -> Host:
+        """(R, t) each row's training samples, padded with some that have no weight."""
+        order = np.argsort(self.plan.train == 0, axis=1, kind="stable")
+        return order[:, : np.count_nonzero(self.plan.train, axis=1).max()]
+
+    def _members(self, dtype: Any) -> Array:
+        """(R, K, n) one where the sample is of the class."""
+        return self.place.array(
+            self.plan.labels[:, None, :] == np.arange(self.n_classes)[:, None], dtype
+        )
+
+    def columns(self, dtype: Any) -> Array:
+        """(R, c, n) the design matrix, transposed."""
+        others = np.ones((len(self.plan), 1, self.plan.train.shape[1]))
+        if self.nuisance is not None:
+            others = np.concatenate([others, self.nuisance.centred.mT], axis=1)
+        return self.place.xp.concat([self._members(dtype), self.place.array(others, dtype)], axis=1)
+
+    def estimator(self, dtype: Any) -> Array:
+        """(R, c, n) the weights that give the coefficients. An absent class has no contrast."""
+        place, K, sizes, n = (
+            self.place,
+            self.n_classes,
+            self.sizes[..., None],
+            self.n[:, None, None],
+        )
+        by_class = np.empty((len(sizes), K + 1, K))  # what a sample of each class counts for
+        by_class[:, :K] = (np.eye(K) / np.where(sizes > 0, sizes, 1) - 1 / n) * (sizes > 0)
+        by_class[:, K:] = 1 / n
+        weights = place.array(by_class, dtype) @ self._members(dtype)
+        if (z := self.nuisance) is not None:
+            weights[:, :K, :] -= place.array(z.imbalance @ z.within.mT, dtype)
+            weights = place.xp.concat([weights, place.array(z.within.mT, dtype)], axis=1)
+        weights *= place.array(self.plan.weights[:, None, :], dtype)
+        return weights
+
+    @cached_property
+    def held_out_columns(self) -> Array | None:
+        """(R, m, 1 + q) what multiplies the mean and the effects in held-out samples, if q > 0."""
+        if self.nuisance is None:
+            return None
+        z = np.take_along_axis(self.nuisance.centred, self.held_out[..., None], axis=1)
+        return self.place.array(np.concatenate([np.ones((*z.shape[:2], 1)), z], axis=2))
+
+    def log_priors(self, priors: Host) -> Host:
+        """(R, K), with −∞ for a class that the row lacks."""
+        return np.where(self.sizes > 0, np.log(priors), -np.inf)
+
+
+@dataclass(frozen=True)
+class ResidualMap:
+    """The matrices P for which PX is a row's weighted residuals, with zeros where held out."""
+
+    estimator: Array  # (R, c, n)
+    columns: Array  # (R, c, n)
+    root: Array  # (R, 1, n) square roots of the weights
+
+    @classmethod
+    def of(cls, design: Design, dtype: Any) -> "ResidualMap":
+        root = design.place.array(np.sqrt(design.plan.weights[:, None, :]), dtype)
+        return cls(design.estimator(dtype), design.columns(dtype), root)
+
+    def apply(self, x: Array) -> Array:
+        """x Pᵀ, for x of shape (R, ·, n)."""
+        return (x - (x @ self.estimator.mT) @ self.columns) * self.root
+
+    def transposed(self, x: Array) -> Array:
+        """x P."""
+        x = x * self.root
+        return x - (x @ self.columns.mT) @ self.estimator

@@ -1,0 +1,95 @@
+"""Nearest shrunken centroids (Tibshirani, Hastie, Narasimhan and Chu 2002).
+
+d_kj          = (x̄_kj − x̄_j) / (m_k (s_j + s0)),   m_k = sqrt(1/n_k − 1/n)
+b_kj          = m_k soft(d_kj, Δ)
+evidence_k(x) = Σ_j b_kj (x_j − x̄_j) / (s_j + s0) − ½ Σ_j b_kj²
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkda._array import Array, Host, cached_property, clip, sum_squares
+from shrinkda._array.rows import ALL, Index, pick
+from shrinkda._methods.grids import Thresholds, equal_steps
+from shrinkda._methods.interface import Cell, Grid, Inherited, Needs, Rules, Trial, class_shares
+from shrinkda._stats.per_gene import PerGene, Probes
+from shrinkda._stats.thresholding import Thresholded, survivors
+from shrinkda._stats.training import Training
+
+SIGNS = {"both": None, "positive": (0.0, None), "negative": (None, 0.0)}
+
+
+@dataclass(frozen=True)
+class ClassFactors(Inherited):
+    m: Host  # (R, K)
+
+
+@dataclass(frozen=True)
+class Pam:
+    thresholds: Thresholds
+    priors: Host | None = None
+    offset_quantile: float = 0.5
+    hard: bool = False
+    sign: str = "both"
+    alphas = np.zeros(1)
+
+    def needs(self, p: int) -> Needs:
+        return Needs(self.thresholds.count)
+
+    def inherited(self, parents: Training) -> ClassFactors:
+        m = np.sqrt(1 / parents.design.sizes - 1 / parents.design.n[:, None])
+        return ClassFactors.of(class_shares(parents), self.priors, m)
+
+    def fit(self, training: Training, inherited: ClassFactors, s0: Array = None) -> "PamPath":
+        moments = training.moments
+        s0 = moments.quantile(self.offset_quantile) if s0 is None else s0
+        m = training.data.place.array(inherited.m[..., None])
+        return PamPath(self, training, m, s0, moments.reciprocal(moments.deviation + s0))
+
+
+@dataclass(frozen=True)
+class PamPath:
+    method: Pam
+    training: Training
+    m: Array  # (R, K, 1)
+    s0: Array  # (R, 1)
+    scale: Array  # (R, p) 1 / (s + s0)
+
+    def d(self, genes: Index = ALL) -> Array:
+        """(R, K, g)."""
+        d = pick(self.training.moments.contrasts, genes) * pick(self.scale, genes)[:, None, :]
+        d *= 1 / self.m
+        return d
+
+    @property
+    def _thresholded(self) -> Thresholded:
+        def of_wanted_sign(genes: Index) -> Array:
+            d, bounds = self.d(genes)[:, None, ...], SIGNS[self.method.sign]
+            return d if bounds is None else clip(d, *bounds)
+
+        return Thresholded(PerGene.by_class(self.training, of_wanted_sign), hard=self.method.hard)
+
+    @cached_property
+    def strength(self) -> Array:
+        return self._thresholded.strength()
+
+    def grid(self) -> Grid:
+        return self.method.thresholds.grid(self.training, self.strength, equal_steps)
+
+    def trial(self, grid: Grid) -> Trial:
+        sums = self._thresholded.sums(grid.thresholds, Probes.held_out(self.training, self.scale))
+        m = self.m[:, None, None, ...]
+        return Trial(m * sums.products + _intercept(m, sums.lengths), sums.keeps)
+
+    def rules(self, cell: Cell) -> Rules:
+        columns, genes = survivors(self.strength, *cell)
+        shrunk = self._thresholded.at(cell.threshold, columns)
+        coef = self.m * shrunk * pick(self.scale, columns)[:, None, :]
+        intercept = _intercept(self.m[..., 0], sum_squares(shrunk))
+        return Rules(self.training, columns, genes, coef, intercept, shrunk)
+
+
+def _intercept(m: Array, squared_length: Array) -> Array:
+    """−½ Σ_j b_kj², from the squared length of soft(d_k, Δ)."""
+    return m**2 * squared_length / -2

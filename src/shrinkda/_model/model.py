@@ -1,0 +1,61 @@
+"""All that a fit leaves behind for new samples."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from shrinkda._array import Array, Host
+from shrinkda._data.inputs import as_source, some
+from shrinkda._data.source import Source
+from shrinkda._model.profile import Profile
+from shrinkda._model.rule import LinearRule
+
+
+@dataclass(frozen=True)
+class Model:
+    method: str  # the estimator's name, for messages
+    rule: LinearRule
+    statistics: Array  # (K, g) the scores of the rule's genes that a gene table shows
+    classes: Host
+    names: pd.Index | None  # of all p genes, if they had any
+    p: int
+    profile: Profile
+
+    @property
+    def gene_names(self) -> pd.Index:
+        """Every gene's name, or its position if it had none."""
+        return pd.RangeIndex(self.p) if self.names is None else self.names
+
+    def new_samples(self, X: Any) -> Source:
+        """`X`, checked to have the genes of the fit in the same order."""
+        source, fitted = as_source(X), self.gene_names
+        given = source.names
+        # Columns 0, 1, ... that have been moved are as wrong as names that have.
+        comparable = given is not None and (self.names is not None or fitted.isin(given).all())
+        if comparable and not fitted.equals(given):
+            raise ValueError(_name_mismatch(fitted, pd.Index(given)))
+        if source.shape[1] != self.p:
+            raise ValueError(
+                f"X has {source.shape[1]} features, but {self.method} is expecting "
+                f"{self.p} features as input."
+            )
+        if self.names is not None and given is None:
+            warnings.warn(
+                f"X does not have valid feature names, but {self.method} was fitted with feature "
+                "names. Its genes are taken to be in the same order.",
+                stacklevel=4,
+            )
+        return source
+
+
+def _name_mismatch(fitted: pd.Index, given: pd.Index) -> str:
+    lines = ["The feature names should match those that were passed during fit."]
+    if (unseen := given[~given.isin(fitted)]).size:
+        lines.append(f"Feature names unseen at fit time: {some(unseen)}.")
+    if (absent := fitted[~fitted.isin(given)]).size:
+        lines.append(f"Feature names seen at fit time, yet now missing: {some(absent)}.")
+    if len(lines) == 1:
+        lines.append("Feature names must be in the same order as they were in fit.")
+    return "\n".join([*lines, "To match genes by name, use signature().predict(X)."])

@@ -1,0 +1,177 @@
+"""What the training samples look like, for checking new samples against.
+
+Two sets of genes are described: the rule's heaviest, and some evenly spaced among all. A rule of
+a few genes cannot tell another tissue or another scale from one of its classes, but those can.
+Only observed values count, since filled ones would make the classes look tighter than they are.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkda._array import Array, Host, clip, sum_squares, to_numpy
+from shrinkda._data.source import ALL, Index
+from shrinkda._maths.matrix import Matrix
+from shrinkda._model.rule import LinearRule
+
+MOST_GENES = 256  # in each set
+MOST_SAMPLES = 256  # of each class
+SMALLEST_CLASS = 3  # the mean of fewer samples is too nearly a patient's own data
+FLOOR = 0.05  # the share of its total variance that is added to a gene's variance within classes
+COUNTED = 13  # samples for genes' mean counts, which are only used in sums over many genes
+LOG_MILLION = 20  # no log2 of counts per million is larger
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """The classes on m genes, and how the training samples lie around them."""
+
+    genes: Host  # (m,) positions
+    mean: Host  # (m,)
+    deviation: Host  # (m,) within classes, floored
+    centroids: Host  # (·, m) of the classes that are large enough
+    distance: float  # the mean distance of a sample from its class, had it been left out
+    distance_sd: float  # for a sample that has all m genes
+    level_sd: float  # of a sample's mean residual, in deviations
+
+
+@dataclass(frozen=True)
+class Profile:
+    """All that a signature needs to know of its training samples."""
+
+    sizes: Host  # (K,) samples in each class
+    patients: Host  # (K,) groups in each class, or samples if there are no groups
+    weights: Host  # (g,) how far a typical value of each of the rule's genes moves the scores
+    observed: Host  # (g,) the share of samples that have each of the rule's genes
+    per_million: Host | None  # (p,) mean counts per million, if the data are a whole log-CPM matrix
+    degrees: int = 0  # of freedom within classes
+    own: Portrait | None = None
+    background: Portrait | None = None
+
+
+def evenly(length: int, most: int) -> Host:
+    """At most `most` evenly spaced positions."""
+    count = min(length, most)
+    return np.arange(count) * length // max(count, 1)
+
+
+def count_patients(y: Host, groups: Host | None) -> Host:
+    """(K,) how many different groups each class has samples of."""
+    return np.bincount(y if groups is None else y[np.unique(y + (y.max() + 1) * groups, True)[1]])
+
+
+def describe(data: Matrix, y: Host, rule: LinearRule, groups: Host | None = None) -> Profile:
+    sizes, (weights, observed) = np.bincount(y), _weights(data, rule)
+    basics = sizes, count_patients(y, groups), weights, observed, _per_million(data)
+    kept = np.flatnonzero(sizes >= SMALLEST_CLASS)
+    if not kept.size:
+        return Profile(*basics)
+    rows: Index = ALL
+    if len(kept) < len(sizes) or sizes.max() > MOST_SAMPLES:
+        members = [np.flatnonzero(y == k)[evenly(sizes[k], MOST_SAMPLES)] for k in kept]
+        rows = np.sort(np.concatenate(members))
+        y = np.searchsorted(kept, y[rows])
+    own = rule.genes
+    if len(own) > MOST_GENES:
+        own = np.sort(own[np.argpartition(-weights, MOST_GENES)[:MOST_GENES]])
+    sets = [own, evenly(data.p, MOST_GENES)]
+    portraits = _portraits(data, rows, y, sizes[kept] / sizes[kept].sum(), sets)
+    return Profile(*basics, len(y) - len(kept), *portraits)
+
+
+def _some_rows(n: int, most: int) -> tuple[Index, int]:
+    return (ALL, n) if n <= most else (evenly(n, most), most)
+
+
+def _weights(data: Matrix, rule: LinearRule) -> Host:
+    """(2, g) each gene's weight, and the share of its values that were observed.
+
+    The weight is the range of its coefficients over the classes, times its standard deviation.
+    """
+    if not len(rule.genes):
+        return np.empty((2, 0))
+    xp, work, (rows, n) = data.xp, data.work, _some_rows(data.n, 4 * MOST_SAMPLES)
+
+    def kernel(piece: slice) -> Array:
+        genes = piece if len(rule.genes) == data.p else rule.genes[piece]
+        block, coef = data.source.dense(data.place, rows, genes), rule.coef[:, piece]
+        seen = ~xp.isnan(block)
+        block = xp.where(seen, block, rule.fill[piece]) - rule.centre[piece]
+        weights = (xp.max(coef, axis=0) - xp.min(coef, axis=0)) * xp.sqrt(sum_squares(block.mT) / n)
+        return xp.stack([weights, xp.astype(xp.count_nonzero(seen, axis=0), weights.dtype) / n])
+
+    return to_numpy(work.join(kernel, work.slices(len(rule.genes), n, least=256, fine=8), axis=1))
+
+
+def _per_million(data: Matrix) -> Host | None:
+    """Each gene's mean of 2ˣ − 1, if those of the first sample add up to a million."""
+    xp, work = data.xp, data.work
+
+    def mean_counts(rows: Index, genes: slice = ALL) -> Array:
+        logs = data.source.dense(data.place, rows, genes)
+        return xp.mean(2.0 ** xp.where(logs <= LOG_MILLION, logs, 0.0), axis=0) - 1
+
+    if abs(float(xp.sum(mean_counts(slice(0, 1)))) - 1e6) > 1e3:
+        return None
+    rows, n = _some_rows(data.n, COUNTED)
+    pieces = work.slices(data.p, n, least=256)
+    return to_numpy(work.join(lambda genes: mean_counts(rows, genes), pieces, axis=0))
+
+
+def _portraits(
+    data: Matrix, rows: Index, y: Host, shares: Host, sets: list[Host]
+) -> list[Portrait | None]:
+    """A portrait of each set of genes, from one pass over them all."""
+    xp, place, work = data.xp, data.place, data.work
+    n, K, genes = len(y), len(shares), np.concatenate(sets)
+    in_set = np.repeat(np.eye(len(sets)), [len(part) for part in sets], axis=0)  # (m, sets)
+    member, share, by_set = map(place.array, (y == np.arange(K)[:, None], shares, in_set))
+    sizes = xp.sum(member, axis=1, keepdims=True)
+    table = place.empty(K + 1, len(genes))  # centroids less the matrix's centre, then deviations
+
+    def kernel(piece: slice) -> Array:
+        block = data.centred(rows, genes[piece])
+        seen = xp.astype(~xp.isnan(data.source.dense(place, rows, genes[piece])), place.dtype)
+        # A class with hardly any observed values of a gene takes the mean of the filled ones.
+        counts = member @ seen
+        enough = counts >= SMALLEST_CLASS
+        counts = xp.where(enough, counts, sizes)
+        means = xp.where(enough, member @ (block * seen), member @ block) / counts
+        table[:K, piece] = means
+        residuals = (block - member.mT @ means) * seen
+        within = sum_squares(residuals.mT)
+        degrees = xp.sum(seen, axis=0) - xp.sum(xp.astype(enough, place.dtype), axis=0)
+        variance = within / clip(degrees, 1.0, None)
+        floor = FLOOR * (variance + share @ (means - share @ means) ** 2)
+        usable = (floor > 0) & (degrees >= SMALLEST_CLASS - 1)
+        floor = xp.where(usable, floor, xp.inf)  # so that the other genes add nothing below
+        table[K, piece] = deviation = xp.sqrt(variance + floor)
+
+        # Leaving a sample out stretches its residual, and takes its square from the variance.
+        stretch = member.mT @ (counts / (counts - 1))
+        squares = residuals * residuals * stretch
+        others = clip(within - squares, 0.0, None) / clip(degrees - 1, 1.0, None)
+        squares *= stretch / (others + floor)
+        counted = by_set[piece, :] * xp.astype(usable, place.dtype)[:, None]
+        return xp.stack([part @ counted for part in (squares, residuals / deviation, seen)])
+
+    sums = to_numpy(work.sum(kernel, work.slices(len(genes), n, least=16))).astype(float)
+    described = to_numpy(table).astype(float)
+    centre = to_numpy(xp.take(data.centre, place.index(genes), axis=0))
+    centroids, deviation = described[:K] + centre, described[K]
+    mean, usable = shares @ centroids, (in_set.T > 0) & np.isfinite(deviation)
+    return [
+        Portrait(genes[j], mean[j], deviation[j], centroids[:, j], *_spread(of_set, j.sum()))
+        if j.any()
+        else None
+        for j, of_set in zip(usable, sums.transpose(2, 0, 1), strict=True)
+    ]
+
+
+def _spread(sums: Host, m: int) -> tuple[float, float, float]:
+    """A portrait's last three fields, from each sample's squares, residuals and count of genes."""
+    squares, levels, counts = sums[:, sums[2] > 0]
+    distances = np.sqrt(squares / counts)
+    # A distance on fewer genes is noisier, which `Reference.distances` allows for by itself.
+    variance = np.mean((distances - distances.mean()) ** 2 * counts / m)
+    return float(distances.mean()), float(np.sqrt(variance)), float(np.std(levels / counts))

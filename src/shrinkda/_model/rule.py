@@ -1,0 +1,61 @@
+"""The linear rule in which every method ends, and its probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkda._array import Array, Host, Place, namespace, place_of
+from shrinkda._array.tiling import Tiling
+from shrinkda._data.inspection import first_observed
+from shrinkda._data.source import Source
+
+
+@dataclass(frozen=True)
+class LinearRule:
+    """score_k(x) = coef_k · (x[genes] − centre) + intercept_k."""
+
+    genes: Host  # (g,) ascending positions
+    centre: Array  # (g,) training means, which also stand in for a gene that was not measured
+    coef: Array  # (K, g)
+    intercept: Array  # (K,)
+    fill: Array  # (g,) what a missing value counts as
+
+    def moved(self, place: Place) -> "LinearRule":
+        genes, *parts = vars(self).values()
+        return LinearRule(genes, *map(place.array, parts))
+
+    def scores(self, source: Source, tiling: Tiling) -> Array:
+        """(n, K) scores, computed where `tiling` is."""
+        xp, place, rule = tiling.place.xp, tiling.place, self.moved(tiling.place)
+        complete = first_observed(source, tiling) is None
+        if len(self.genes) < source.shape[1]:
+            source = source.subset(genes=self.genes)
+        source = source.stored("csr")
+
+        def kernel(rows: slice) -> Array:
+            block = source.dense(place, rows)
+            if not complete:
+                block = xp.where(xp.isnan(block), rule.fill, block)
+            return (block - rule.centre) @ rule.coef.mT
+
+        blocks = tiling.even(
+            source.shape[0], tiling.block // (len(self.genes) + 1), len(self.genes)
+        )
+        return tiling.join(kernel, blocks, axis=0) + rule.intercept
+
+
+def softmax(scores: Array, axis: int = -1) -> Array:
+    xp = namespace(scores)
+    odds = xp.exp(scores - xp.max(scores, axis=axis, keepdims=True))
+    return odds / xp.sum(odds, axis=axis, keepdims=True)
+
+
+def scatter_genes(values: Array, genes: Host, p: int) -> Array:
+    """(·, p) from the (·, g) values of some genes, with zeros for the others."""
+    if len(genes) == p:
+        return values
+    place = place_of(values)
+    position = np.full(p, len(genes))
+    position[genes] = np.arange(len(genes))
+    padded = place.xp.concat([values, place.zeros(*values.shape[:-1], 1)], axis=-1)
+    return place.xp.take(padded, place.index(position), axis=-1)

@@ -1,0 +1,85 @@
+"""Ridge solutions on panels of genes that change from one solve to the next.
+
+For the within-class correlation R of a panel's genes, a diagonal W and right-hand sides M:
+
+    W (α W R W + (1 − α) I)⁻¹ W M
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkda._array import Array, Place, solve
+from shrinkda._array.rows import pick_lines
+from shrinkda._stats.scatter import gene_scatter
+from shrinkda._stats.training import Training
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """For R = I α does not matter, and this base class needs no data."""
+
+    place: Place
+
+    def solve(self, members: Array, W: Array, alpha: Array, M: Array) -> Array:
+        """(R, A, K, g), from `members` (R, A, g), `W` (R, A, 1, g) and `alpha` (·, A, 1, 1)."""
+        return W * self._inverse_times(members, W, alpha, M * W)
+
+    def _inverse_times(self, members: Array, W: Array, alpha: Array, M: Array) -> Array:
+        return M
+
+    def _solve(self, matrices: Array, alpha: Array, right: Array) -> Array:
+        """right (α matrices + (1 − α) I)⁻¹. The matrices are overwritten."""
+        place, size = self.place, matrices.shape[-1]
+        matrices *= alpha
+        matrices += (1 - alpha) * place.xp.eye(size, dtype=matrices.dtype, device=place.device)
+        return place.array(solve(*(place.array(x, place.wide) for x in (matrices, right.mT)))).mT
+
+
+@dataclass(frozen=True)
+class ByResiduals(Ridge):
+    """For fewer samples than genes: R = Z Zᵀ, and the solve is on the smaller side."""
+
+    Z: Array  # (R, G, t)
+
+    def _inverse_times(self, members: Array, W: Array, alpha: Array, M: Array) -> Array:
+        xp, (R, A, g), t = self.place.xp, members.shape, self.Z.shape[2]
+        Z = xp.reshape(pick_lines(self.Z, xp.reshape(members, (R, A * g))), (R, A, g, t))
+        Z *= W.mT
+        if g <= t:
+            return self._solve(Z @ Z.mT, alpha, M)
+        return (M - (alpha * self._solve(Z.mT @ Z, alpha, M @ Z)) @ Z.mT) / (1 - alpha)
+
+
+@dataclass(frozen=True)
+class ByMatrix(Ridge):
+    """For more samples than genes: R itself is kept."""
+
+    correlation: Array  # (R, G, G)
+
+    def _inverse_times(self, members: Array, W: Array, alpha: Array, M: Array) -> Array:
+        xp, (R, A, g), G = self.place.xp, members.shape, self.correlation.shape[1]
+        lines = (members + self.place.index(np.arange(R)[:, None, None] * G)) * G
+        entries = xp.reshape(lines[..., None] + members[:, :, None, :], (-1,))
+        matrices = xp.take(xp.reshape(self.correlation, (-1,)), entries, axis=0)
+        matrices = xp.reshape(matrices, (R, A, g, g))
+        matrices *= W
+        matrices *= W.mT
+        return self._solve(matrices, alpha, M)
+
+
+def panel_ridge(training: Training, scale: Array, *, diagonal: bool) -> Ridge:
+    """The ridge for panels of these genes, each multiplied by an (R, G) scale."""
+    data, design, place = training.data, training.design, training.data.place
+    if diagonal:
+        return Ridge(place)
+    scale = scale / place.array(np.sqrt(design.degrees[:, None]))
+    if design.trained.shape[1] > data.p:
+        return ByMatrix(place, place.array(gene_scatter(training, scale)))
+    root = np.sqrt(np.take_along_axis(design.plan.weights, design.trained, axis=1))
+    columns = pick_lines(design.columns(place.dtype).mT, design.trained)
+    Z = training.moments.fitted.mT @ columns.mT  # (R, G, t), so that a gene's values lie together
+    Z -= data.lines(design.trained).mT
+    Z *= scale[..., None]
+    Z *= place.array(root[:, None, :])
+    return ByResiduals(place, Z)

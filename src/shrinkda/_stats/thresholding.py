@@ -1,0 +1,157 @@
+"""Threshold a statistic at every cell of a grid, touching only the genes that survive.
+
+The statistic is (R, A, K, p): rows, alphas, classes and genes. A gene's *strength* is the threshold
+at which it drops out of every class.
+"""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkda._array import Array, Host, namespace, soft_threshold, sum_squares, to_numpy
+from shrinkda._array.rows import Index, pick
+from shrinkda._array.tiling import Tiling, span, split
+from shrinkda._data.operator import Samples
+from shrinkda._stats.per_gene import PerGene, Probes
+
+# Cells are grouped in bands by the share of the genes that they keep, and a band works on the genes
+# that any of its cells keeps. The first band takes all genes, which is cheaper than picking most.
+BAND_EDGES = np.array([0.4, 0.1, 0.02])
+WORTH_A_BAND = 1 / 4  # of a block; saving less than this does not pay for the extra calls
+
+
+class Sums(NamedTuple):
+    """Sums over the genes, for each row, alpha, threshold and class."""
+
+    products: Array  # (R, A, T, K, m) with the probes
+    lengths: Array  # (R, A, T, K, 1) with itself
+    keeps: Callable[[int, float, Host], Host]  # (R, g) for an alpha's position, threshold and genes
+
+
+@dataclass(frozen=True)
+class Thresholded:
+    statistic: PerGene
+    hard: bool = False
+    units: Array | None = None  # (R, p) what a threshold of 1 is for each gene, if it is not 1
+
+    def shrink(self, values: Array, cut: Array) -> Array:
+        xp = namespace(values)
+        return (
+            xp.where(xp.abs(values) > cut, values, 0.0)
+            if self.hard
+            else soft_threshold(values, cut)
+        )
+
+    def _strength(self, values: Array, genes: Index) -> Array:
+        xp = namespace(values)
+        size = xp.max(xp.abs(values), axis=2)
+        return size if self.units is None else size / pick(self.units, genes)[:, None, :]
+
+    def strength(self, genes: Host | None = None) -> Array:
+        """(R, A, p), or on some genes."""
+        return self.statistic.then(self._strength).formed(genes)
+
+    def at(self, thresholds: Host, genes: Host) -> Array:
+        """(R, K, g) a statistic with one alpha, shrunk by each row's threshold."""
+        cut = self.statistic.tiling.place.array(thresholds[:, None, None])
+
+        def shrunk(values: Array, at: Index) -> Array:
+            own = cut if self.units is None else cut * pick(self.units, at)[:, None, :]
+            return self.shrink(values[:, 0, ...], own)
+
+        return self.statistic.then(shrunk).formed(genes)
+
+    def sums(self, thresholds: Host, probes: Probes) -> Sums:
+        """Shrink the statistic by (R, A, T) thresholds, and multiply it by the probes."""
+        tiling, p, (R, A, T) = self.statistic.tiling, self.statistic.p, thresholds.shape
+        xp, place = tiling.place.xp, tiling.place
+        known = self.statistic.known_sums
+        todo = thresholds if known is None else np.where(thresholds == 0, np.inf, thresholds)
+        cuts, lowest = place.array(todo.reshape(R, -1, 1, 1)), place.array(todo.min(0)[..., None])
+        # With one alpha the strengths take less room than the statistic, so they are kept.
+        kept = place.empty(R, p) if A == 1 else None
+
+        def kernel(genes: slice) -> Array:
+            values = self.statistic.on(genes)
+            strength = self._strength(values, genes)
+            if kept is not None:
+                kept[:, genes] = strength[:, 0, :]
+            alive = xp.reshape(xp.max(strength, axis=0)[:, None, :] > lowest, (A * T, -1))
+            units = None if self.units is None else self.units[:, None, None, genes]
+            return self._by_band(values, cuts, units, alive, probes.on(genes))
+
+        blocks = probes.blocks(p, self.statistic.size + probes.size)
+        sums = tiling.total(kernel, blocks, A * T * probes.size)
+        sums = xp.reshape(sums, (R, A, T, *sums.shape[2:]))
+        if known is not None:
+            unshrunk = place.array(thresholds[..., None, None] == 0, xp.bool)
+            sums = xp.where(unshrunk, known[:, :, None, ...], sums)
+        keeps = self._keeps if kept is None else lambda _, cut, at: to_numpy(pick(kept, at) > cut)
+        return Sums(sums[..., :-1], sums[..., -1:], keeps)
+
+    def _keeps(self, alpha: int, threshold: float, genes: Host) -> Host:
+        return to_numpy(self.strength(genes)[:, alpha, :] > threshold)
+
+    def _by_band(
+        self, values: Array, cuts: Array, units: Array | None, alive: Array, probes: list[Samples]
+    ) -> Array:
+        """(R, C, K, m + 1) the sums over one block. `alive` (C, b) marks the genes of each cell."""
+        tiling = self.statistic.tiling
+        xp, place, (R, A, K, b), C = tiling.place.xp, tiling.place, values.shape, alive.shape[0]
+        counts = to_numpy(xp.count_nonzero(alive, axis=1))
+        order = np.argsort(-counts, kind="stable")
+        cells, alphas, back = xp.unstack(place.index([order, order // (C // A), np.argsort(order)]))
+        cuts, alive = xp.take(cuts, cells, axis=1), xp.take(alive, cells, axis=0)
+
+        parts = []
+        for band in _bands(counts[order], b, WORTH_A_BAND * tiling.block / (R * K * C)):
+            if counts[order[band.start]] <= BAND_EDGES[0] * b:
+                genes = xp.nonzero(xp.any(alive[band.start :, :], axis=0))[0]
+                values, alive = xp.take(values, genes, axis=3), xp.take(alive, genes, axis=1)
+                units = None if units is None else xp.take(units, genes, axis=3)
+                probes = [samples.keep(genes) for samples in probes]
+            g = values.shape[3]
+            for run in split(span(band), tiling.block // max(R * K * g, 1)):
+                at = slice(band.start + run.start, band.start + run.stop)
+                cut = cuts[:, at, ...] if units is None else cuts[:, at, ...] * units
+                chosen = values if A == 1 else xp.take(values, alphas[at], axis=1)
+                shrunk = xp.reshape(self.shrink(chosen, cut), (R, span(at) * K, g))
+                sums = [samples.times(shrunk) for samples in probes]
+                sums = xp.concat([*sums, sum_squares(shrunk)[..., None]], axis=2)
+                parts.append(xp.reshape(sums, (R, span(at), K, -1)))
+        done = sum(part.shape[1] for part in parts)
+        parts.append(place.zeros(R, C - done, K, parts[0].shape[3]))
+        return xp.take(xp.concat(parts, axis=1), back, axis=1)
+
+
+def _bands(counts: Host, n_genes: int, fewest: float) -> list[slice]:
+    """Runs of cells with similar gene counts, given in falling order.
+
+    Empty cells are in none, unless all are empty.
+    """
+    edges = BAND_EDGES[BAND_EDGES * n_genes > fewest]
+    stops = np.searchsorted(-counts, -np.append(edges * n_genes, 0), side="left")
+    bands = [slice(a, b) for a, b in itertools.pairwise([0, *stops.tolist()]) if b > a]
+    return bands or [slice(0, 1)]
+
+
+def count_above(tiling: Tiling, strength: Array, thresholds: Host) -> Host:
+    """(R, A, T) how many of the (R, A, p) strengths exceed each of the thresholds."""
+    xp, cuts, (R, A, p) = tiling.place.xp, tiling.place.array(thresholds[..., None]), strength.shape
+
+    def kernel(genes: slice) -> Array:
+        return xp.count_nonzero(strength[:, :, None, genes] > cuts, axis=3)
+
+    return to_numpy(tiling.total(kernel, tiling.cut(p, R * A * thresholds.shape[2] // 4)))
+
+
+def survivors(strength: Array, alphas: Host, thresholds: Host) -> tuple[Host, Host]:
+    """The genes (g,) that any row keeps at its own cell, and the same (R, g) with −1 where not."""
+    xp, (R, A, p) = namespace(strength), strength.shape
+    own = to_numpy(pick(xp.reshape(strength, (R * A, p)), np.arange(R) * A + alphas, 0))
+    kept = own > thresholds.astype(own.dtype)[:, None]
+    genes = np.flatnonzero(kept.any(axis=0))
+    return genes, np.where(kept[:, genes], genes, -1)

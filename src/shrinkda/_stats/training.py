@@ -1,0 +1,50 @@
+"""What a method is given: some rows' data, design and moments."""
+
+from dataclasses import dataclass
+
+from shrinkda._array import Array, Host
+from shrinkda._array.rows import Index, Rows, pick
+from shrinkda._data.operator import Baseline, Data, Samples
+from shrinkda._folds.design import Design
+from shrinkda._stats.moments import Moments, class_moments
+
+WEAKEST_RIDGE = 0.005
+
+
+@dataclass(frozen=True)
+class Training(Rows):
+    data: Data
+    design: Design
+    moments: Moments
+
+    @classmethod
+    def of(cls, data: Data, design: Design) -> "Training":
+        return cls(data, design, class_moments(data, design))
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.design.plan)
+
+    @property
+    def can_widen(self) -> bool:
+        """Whether it is in float32 on a device that has float64."""
+        return bool(self.data.place.dtype != self.data.place.wide)
+
+    def widened(self) -> "Training":
+        """The same rows in float64."""
+        data = self.data.widened
+        return Training.of(data, Design(self.design.plan, data.place))
+
+    def precise_for_ridge(self, alphas: Host) -> "Training":
+        """In float64, if the ridge 1 − α could be lost in float32's rounding of αS."""
+        return self.widened() if self.can_widen and 1 - alphas.max() < WEAKEST_RIDGE else self
+
+    def select(self, genes: Host) -> "Training":
+        """The same rows, each with its own (R, g) genes. Position −1 is padding."""
+        return Training(self.data.select(genes), self.design, self.moments.select(genes))
+
+    def held_out(self, genes: Index, scale: Array | None = None) -> Samples:
+        """Each row's held-out samples, less its training mean, times an (R, p) scale."""
+        baseline = Baseline(pick(self.moments.baseline, genes), self.design.held_out_columns)
+        scale = None if scale is None else pick(scale, genes)
+        return self.data.samples(self.design.held_out, genes, baseline, scale)

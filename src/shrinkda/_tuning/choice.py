@@ -1,0 +1,132 @@
+"""Choose each parent's cell from its held-out losses and gene counts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkda._array import Host
+from shrinkda._methods.interface import Inherited
+from shrinkda._tuning.held_out import HeldOut
+
+RULES = ("min-min", "one-se", "priced")
+SCORINGS = ("error", "balanced_error", "log_loss")
+PRICE = 0.01  # what doubling the genes must gain in score, under the rule "priced"
+TIE = 1e-12  # Scores that differ by less are equal.
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """An estimator's settings for its inner folds."""
+
+    cv: Any
+    n_repeats: int = 1
+    random_state: Any = 0
+    rule: str = "min-min"
+    scoring: str = "error"
+    max_genes: int | None = None
+    calibrate: bool = True
+
+
+@dataclass(frozen=True)
+class Losses:
+    """(P, C, N) losses of the held-out predictions, and their (P, N) shares in a mean."""
+
+    values: Host
+    shares: Host
+    samples: Host  # (P, N)
+
+    @classmethod
+    def of(cls, values: Host, held_out: HeldOut, *, balanced: bool = False) -> "Losses":
+        weights, labels = held_out.weights, held_out.labels
+        if balanced:
+            classes = labels + np.arange(len(labels))[:, None] * (labels.max() + 1)
+            totals = np.bincount(classes.ravel(), weights.ravel())[classes]
+            weights = weights / np.where(totals > 0, totals, 1)
+        return cls(values, weights / weights.sum(axis=1, keepdims=True), held_out.samples)
+
+    def mean(self) -> Host:
+        """(P, C)."""
+        return np.einsum("pcn,pn->pc", self.values, self.shares)
+
+    def standard_error(self) -> Host:
+        """(P, C) over distinct samples. A sample's repeats are summed, since they add no news."""
+        errors = self.mean()
+        for mean, values, shares, samples in zip(errors, *vars(self).values(), strict=True):
+            order = np.argsort(samples, kind="stable")[np.count_nonzero(samples < 0) :]
+            starts = np.flatnonzero(np.diff(samples[order], prepend=-1))
+            terms = (values - mean[:, None]) * shares
+            if len(starts) < len(order):
+                terms = np.add.reduceat(terms[:, order], starts, axis=1)
+            mean[:] = np.sqrt(np.vecdot(terms, terms) * len(starts) / max(len(starts) - 1, 1))
+        return errors
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A calibrated score is `factor` × evidence + `offset`."""
+
+    cell: Host  # (P,) flat positions in the grid
+    best: Host  # (P, C) true for the cells that the rule could not tell apart
+    factor: Host  # (P,)
+    offset: Host  # (P, K)
+    losses: Losses | None = None  # those that were tuned
+
+    @classmethod
+    def only_cell(cls, priors: Host) -> "Choice":
+        P = len(priors)
+        return cls(np.zeros(P, int), np.ones((P, 1), bool), np.ones(P), np.log(priors))
+
+
+def eligible_cells(n_genes: Host, max_genes: int | None) -> Host:
+    """(P, C) the cells that may win, of which every parent must have one."""
+    eligible = (n_genes > 0) & (n_genes <= (max_genes or np.inf))
+    if eligible.any(axis=1).all():
+        return eligible
+    counts = n_genes[np.argmin(eligible.any(axis=1))]
+    if not counts.any():
+        raise ValueError("Every threshold removes every gene. Include smaller thresholds.")
+    raise ValueError(
+        f"No cell of the grid keeps between 1 and max_genes={max_genes} genes: the smallest "
+        f"selection has {counts[counts > 0].min()}. Extend the grid or raise max_genes."
+    )
+
+
+def choose(held_out: HeldOut, n_genes: Host, inherited: Inherited, tuning: Tuning) -> Choice:
+    """Of the cells that the rule leaves, take the one with the least calibrated log loss."""
+    estimated, priors = inherited.estimated_priors, inherited.priors
+    balanced = tuning.scoring == "balanced_error"
+    if tuning.scoring == "log_loss":
+        losses = Losses.of(held_out.log_losses(estimated), held_out)
+    else:
+        losses = Losses.of(held_out.mistakes(priors), held_out, balanced=balanced)
+    best, (P, _) = _best_cells(losses, n_genes, tuning), n_genes.shape
+    cell, most = best.argmax(axis=1), best.sum(axis=1).max()
+    if most == 1 and not tuning.calibrate:
+        return Choice(cell, best, np.ones(P), np.log(priors), losses)
+
+    # A parent with fewer such cells than another repeats its first.
+    cells = np.argsort(~best, axis=1, kind="stable")[:, :most]
+    cells = np.where(np.take_along_axis(best, cells, axis=1), cells, cell[:, None])
+    # Equal priors with the balanced error tune the boundaries of the evidence alone.
+    found = held_out.calibrated(cells, estimated, balanced & (np.ptp(priors, axis=1) == 0))
+    winner = np.arange(P), found[2].round(6).argmin(axis=1)
+    if not tuning.calibrate:
+        return Choice(cells[winner], best, np.ones(P), np.log(priors), losses)
+    offset = found[1][winner][:, None] * np.log(estimated) + np.log(priors / estimated)
+    return Choice(cells[winner], best, found[0][winner], offset, losses)
+
+
+def _best_cells(losses: Losses, n_genes: Host, tuning: Tuning) -> Host:
+    """(P, C) the cells with the fewest genes among those within the rule's reach of the best."""
+
+    def least(values: Host, among: Host) -> Host:
+        return np.where(among, values, np.inf).min(axis=1, keepdims=True)
+
+    score, eligible = losses.mean(), eligible_cells(n_genes, tuning.max_genes)
+    cost = score + (tuning.rule == "priced") * PRICE * np.log2(np.maximum(n_genes, 1))
+    near = eligible & (cost <= least(cost, eligible) + TIE)
+    if tuning.rule == "one-se":
+        near = eligible & (cost <= least(cost, near) + least(losses.standard_error(), near) + TIE)
+    near &= n_genes == least(n_genes, near)
+    return near & (score <= least(score, near) + TIE)

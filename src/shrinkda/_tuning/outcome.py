@@ -1,0 +1,39 @@
+"""From what a search found to calibrated scores and rules."""
+
+import numpy as np
+
+from shrinkda._array import Array, Host, to_numpy
+from shrinkda._array.rows import pick
+from shrinkda._model.rule import LinearRule
+from shrinkda._tuning.search import Found
+
+
+def held_out_scores(found: Found) -> Host:
+    """(P, m, K) the calibrated scores of the samples that the parents hold out."""
+    evidence, choice = to_numpy(found.rules.evidence()).mT, found.choice
+    return choice.factor[:, None, None] * evidence + choice.offset[:, None, :]
+
+
+def errors_of_ties(found: Found) -> Host:
+    """(P,) the parents' mean numbers of mistakes, over the cells that tied with the chosen one."""
+    plan, best = found.parents.design.plan, found.choice.best
+    evidence = to_numpy(found.path.trial(found.grid).evidence)
+    scores = evidence.reshape(*best.shape, *evidence.shape[3:])
+    calls = (scores + np.log(found.inherited.priors)[:, None, :, None]).argmax(axis=2)
+    truth = np.take_along_axis(plan.labels, plan.held_out, axis=1)
+    errors = ((calls != truth[:, None, :]) & (plan.held_out >= 0)[:, None, :]).sum(axis=2)
+    return (errors * best).sum(axis=1) / best.sum(axis=1)
+
+
+def only_rule(found: Found) -> tuple[LinearRule, Array]:
+    """A single parent's calibrated rule in the user's units, and its genes' (K, g) statistics."""
+    rules, parent, choice = found.rules, found.parents, found.choice
+    place, factor = parent.data.place, float(choice.factor[0])
+    used = np.flatnonzero(rules.genes[0] >= 0)
+    used = used[np.argsort(rules.genes[0, used], kind="stable")]
+    genes = rules.genes[0, used]
+    coef, statistics = (place.array(pick(x[0, ...], used)) for x in (rules.coef, rules.statistics))
+    centre = pick(parent.moments.baseline[0, 0, :], genes) + pick(parent.data.centre[0, :], genes)
+    fill = centre if found.fill is None else place.array(pick(found.fill[0, :], genes))
+    intercept = factor * place.array(rules.intercept[0, :]) + place.array(choice.offset[0])
+    return LinearRule(genes, centre, factor * coef, intercept, fill), statistics

@@ -1,0 +1,56 @@
+"""Settle the fill values and the precision, before any method sees the data."""
+
+import math
+from dataclasses import dataclass
+
+from shrinkda._array import Array
+from shrinkda._data.operator import Data
+from shrinkda._folds.design import Design
+from shrinkda._folds.plan import Plan
+from shrinkda._stats.censoring import fill_values
+from shrinkda._stats.moments import Moments
+from shrinkda._stats.observed import summarise_observed
+from shrinkda._stats.training import Training
+
+SEPARATED = 100  # Float32 loses a deviation within classes that is this much below the total.
+
+
+@dataclass(frozen=True)
+class Prepared:
+    parents: Training
+    fill: Array | None  # (P, p) what missing values count as, if there are any
+    others: Moments | None  # of the other rows, if they shared the parents' pass over the data
+
+
+def prepare(data: Data, parents: Plan, others: Plan | None = None) -> Prepared:
+    """Each parent's data, with missing values filled from its own training samples."""
+    fill = None
+    if data.gaps:
+        fill = fill_values(summarise_observed(data, parents.weights))
+        data = data.filled(data.place.array(fill - data.place.array(data.centre, fill.dtype)))
+    together = others is not None and data.version is None
+    plan = Plan.joined([parents, others]) if others is not None and together else parents
+    training = Training.of(data, Design(plan, data.place))
+    # Looking for NaN would take a pass of its own, so complete data is known by its finite sums.
+    if not math.isfinite(float(data.xp.max(training.moments.total))):
+        if not (data := data.inspected()).gaps:
+            raise ValueError("X has values that are too large to square. Rescale the data.")
+        return prepare(data, parents, others)
+
+    training, P = precise(training), len(parents)
+    if together:
+        own = Training(training.data, Design(parents, training.data.place), training.moments[:P])
+        prepared = Prepared(own, fill, training.moments[P:])
+    else:
+        prepared = Prepared(training, fill, None)
+    if not prepared.parents.moments.n_varying.all():
+        raise ValueError("No gene varies: every column of X is constant across the samples.")
+    return prepared
+
+
+def precise(training: Training) -> Training:
+    """The same rows, in float64 if float32 is too coarse for them."""
+    moments, xp = training.moments, training.data.xp
+    if training.can_widen and xp.any(moments.total > SEPARATED * moments.deviation):
+        return training.widened()
+    return training

@@ -1,0 +1,88 @@
+"""Fit a plan. A single fit, a tuning search and a nested study differ only in its rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkda._array import Array, Host
+from shrinkda._array.tiling import span
+from shrinkda._data.operator import Data
+from shrinkda._folds.design import Design
+from shrinkda._folds.plan import NestedPlan
+from shrinkda._methods.interface import Cell, Grid, Inherited, Method, Path, Rules
+from shrinkda._stats.training import Training
+from shrinkda._tuning.choice import Choice, Tuning, choose, eligible_cells
+from shrinkda._tuning.held_out import HeldOut
+from shrinkda._tuning.prepare import precise, prepare
+from shrinkda._tuning.sizing import Sizing
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What an estimator asks for."""
+
+    method: Method
+    tuning: Tuning | None = None  # None if there are no inner folds
+
+
+@dataclass(frozen=True)
+class Found:
+    """What each of P parents has learnt."""
+
+    method: Method
+    parents: Training
+    fill: Array | None  # (P, p)
+    inherited: Inherited
+    path: Path
+    grid: Grid
+    choice: Choice
+    rules: Rules  # at the chosen cells, before calibration
+    held_out: HeldOut | None
+    keeps: list[Callable[[int, float, Host], Host]]  # `Trial.keeps` of each group of children
+
+
+def search(recipe: Recipe, data: Data, plan: NestedPlan) -> Found:
+    """Fit the parents, try their grids on their children, and keep each parent's best cell."""
+    method, tuning, P = recipe.method, recipe.tuning, len(plan.parents)
+    K, m = plan.parents.samples.n_classes, plan.children.held_out.shape[1]
+    sizing = Sizing.of(method, data.tiling, data.n, data.p, K, m)
+    batches = sizing.batches(P, plan.n_folds) if tuning else []
+
+    # If the children are a single batch, they share the parents' pass over the data.
+    prepared = prepare(data, plan.parents, plan.children if len(batches) == 1 else None)
+    parents, data = prepared.parents, prepared.parents.data
+    inherited = method.inherited(parents)
+    path = method.fit(parents, inherited)
+    grid = path.grid()
+    choice, held_out, keeps = Choice.only_cell(inherited.priors), None, []
+
+    if tuning is not None:
+        n_genes = grid.n_genes.reshape(P, -1)
+        eligible_cells(n_genes, tuning.max_genes)  # This refuses before the expensive part.
+        held_out = HeldOut.empty(data.tiling, plan, n_genes.shape[1])
+
+        def try_batch(batch: slice, held_out: HeldOut) -> list[Callable[[int, float, Host], Host]]:
+            own, design = data[plan.parent[batch]], Design(plan.children[batch], data.place)
+            if prepared.others is None:
+                children = precise(Training.of(own, design))
+            else:
+                children = Training(own, design, prepared.others)
+
+            def try_group(group: slice) -> Callable[[int, float, Host], Host]:
+                rows = slice(batch.start + group.start, batch.start + group.stop)
+                parent = plan.parent[rows]
+                trial = method.fit(children[group], inherited[parent]).trial(grid[parent])
+                held_out.put(rows, trial.evidence)
+                return trial.keeps
+
+            return data.tiling.map(try_group, sizing.groups(span(batch), plan.n_folds))
+
+        keeps = [group for batch in batches for group in try_batch(batch, held_out)]
+        choice = choose(held_out, n_genes, inherited, tuning)
+
+    alpha, step = np.divmod(choice.cell, grid.thresholds.shape[2])
+    rules = path.rules(Cell(alpha, grid.thresholds[np.arange(P), alpha, step]))
+    return Found(
+        method, parents, prepared.fill, inherited, path, grid, choice, rules, held_out, keeps
+    )

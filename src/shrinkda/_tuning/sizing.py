@@ -1,0 +1,77 @@
+"""How many rows to fit at once. Only here does the memory budget meet a method's needs."""
+
+from dataclasses import dataclass
+
+from shrinkda._array.budget import SURELY_FREE
+from shrinkda._array.tiling import Tiling, split
+from shrinkda._methods.interface import Method
+
+GROUP_BYTES = 4 << 20  # The rows that a CPU thread fits together stay in its cache.
+PARENT_BYTES = 24 << 20  # More parents than this would save no more of Python's time.
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """A *batch* of rows has its moments taken in one pass, and a *group* of them is then fitted."""
+
+    tiling: Tiling
+    moments: int  # bytes for each row
+    fitting: int
+    scores: int
+    reads_all: bool  # whether fitting a group takes further passes over the data
+
+    @classmethod
+    def of(cls, method: Method, tiling: Tiling, n: int, p: int, K: int, m: int) -> "Sizing":
+        """For rows that hold out m of n samples. A job with no room for one row is refused."""
+        needs, size, require = method.needs(p), tiling.place.itemsize, tiling.budget.require
+        side = min(n, p) * needs.decomposes
+        require(
+            8 * 6 * side**2,
+            f"With {n:,} samples and {p:,} genes, the {side:,} × {side:,} Gram matrix and its "
+            "decomposition",
+            "Use PAM, PAMCV, SDACV or SDA(diagonal=True), which need none, or keep fewer genes",
+        )
+        moments = size * ((K + 3) * p + 3 * K * n)
+        by_gene = size * p * (2 + (3 * K if needs.shortlist else 2 * len(method.alphas)))
+        require(moments + by_gene, "One fold's class means", "Use fewer genes or float32")
+        panels = size * len(method.alphas) * needs.shortlist * (min(n, needs.shortlist) + m)
+        if needs.cells > 1:
+            require(panels, f"Panels of {needs.shortlist:,} genes", "Use smaller n_genes")
+        scores = size * needs.cells * K * m
+        products = 2 * size * needs.cells * K * (side + m)
+        fitting = by_gene + 8 * 5 * side**2 + 2 * panels + products
+        return cls(tiling, moments, fitting, scores, needs.decomposes)
+
+    def _room(self, on_a_cpu: int) -> int:
+        """Bytes for one batch or group. Several can be in hand at once."""
+        budget, gpu = self.tiling.budget, self.tiling.place.gpu
+        return budget.at_most(budget.total if gpu else on_a_cpu, 1 / (4 * self.tiling.threads))
+
+    @property
+    def _large(self) -> int:
+        """Enough to make a pass over the data worth its time, yet small beside the data."""
+        return max(SURELY_FREE, self.tiling.budget.data_bytes // (12 if self.reads_all else 3))
+
+    def parents_at_once(self, n_folds: int, own_data: int) -> int:
+        """For parents with so many children, and with so many values of their own."""
+        each = (n_folds + 1) * (self.moments + self.scores) + self.fitting
+        each += own_data * self.tiling.place.itemsize
+        room = max(PARENT_BYTES, min(self.tiling.budget.data_bytes, SURELY_FREE))
+        return max(1, self._room(room) // each)
+
+    def batches(self, n_parents: int, n_folds: int) -> list[slice]:
+        """Of the children. Several parents were put together only if all their children fit."""
+        count = n_parents * n_folds
+        return split(count, count if n_parents > 1 else self._room(self._large) // self.moments - 1)
+
+    def groups(self, count: int, n_folds: int) -> list[slice]:
+        """Of so many children. A group has whole parents' children, or some of one parent's."""
+        room = self._room(SURELY_FREE if self.reads_all else GROUP_BYTES)
+        most, each = room // self.fitting, self.fitting // self.tiling.place.itemsize
+        if count <= n_folds:
+            return self.tiling.even(count, most, 8 * each)
+        if most >= n_folds:
+            parents = self.tiling.even(count // n_folds, most // n_folds, 8 * each * n_folds)
+            return [slice(part.start * n_folds, part.stop * n_folds) for part in parents]
+        starts, parts = range(0, count, n_folds), split(n_folds, most)
+        return [slice(start + part.start, start + part.stop) for start in starts for part in parts]

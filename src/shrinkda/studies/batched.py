@@ -1,0 +1,153 @@
+"""Our own estimators on many outer folds at once: each fold is a parent in one plan."""
+
+import collections
+import copy
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from shrinkda._array import Host
+from shrinkda._array.rows import padded
+from shrinkda._data.operator import Data
+from shrinkda._folds.labels import Labels
+from shrinkda._folds.plan import NestedPlan, Plan, Samples
+from shrinkda._folds.splitters import make_splits, random_generator, warn_if_absent
+from shrinkda._model.rule import softmax
+from shrinkda._tuning.choice import Tuning
+from shrinkda._tuning.outcome import errors_of_ties, held_out_scores
+from shrinkda._tuning.search import Recipe, search
+from shrinkda._tuning.sizing import Sizing
+from shrinkda.estimators.base import recipe_of, warn_if_no_genes
+from shrinkda.studies.design import Fold
+from shrinkda.studies.nesting import Grouping, with_priors_of
+from shrinkda.studies.outcomes import Calls
+
+
+class Parent(NamedTuple):
+    number: int  # among the folds of the task
+    fold: Fold
+    genes: Host | None  # those that a selector has left it
+    row: Plan
+    children: Plan
+
+
+def fit_folds(
+    estimator: Any,
+    data: Data,
+    folds: list[Fold],
+    genes: list[Host] | None,
+    labels: Labels,
+    grouping: Grouping,
+    *,
+    selecting: bool = False,
+    average_ties: bool = False,
+) -> list[Calls]:
+    """What the estimator learns in each fold, on its own `genes` or on all, and its verdicts."""
+    found: dict[int, Calls] = {}
+    for present, numbers in _by_classes(folds).items():
+        known = Labels(labels.classes[list(present)], labels.codes, labels.sizes[list(present)])
+        recipe = recipe_of(with_priors_of(estimator, labels, list(present)), known, selecting)
+        parents = [
+            _parent(
+                i, folds[i], None if genes is None else genes[i], present, known, grouping, recipe
+            )
+            for i in numbers
+        ]
+
+        def fit(
+            batch: list[Parent], recipe: Recipe = recipe, present: Any = present
+        ) -> list[Calls]:
+            return _fit(recipe, data, batch, np.array(present), len(labels.classes), average_ties)
+
+        batches = list(_batches(recipe, data, parents))
+        for batch, calls in zip(batches, data.tiling.map(fit, batches), strict=True):
+            found |= {parent.number: own for parent, own in zip(batch, calls, strict=True)}
+    return [found[number] for number in range(len(folds))]
+
+
+def _by_classes(folds: list[Fold]) -> dict[tuple[int, ...], list[int]]:
+    """The folds' numbers, by the classes that they train on. A fit knows of no others."""
+    numbers = collections.defaultdict(list)
+    for number, fold in enumerate(folds):
+        present = np.flatnonzero(np.bincount(fold.codes[fold.train]))
+        numbers[tuple(present.tolist())].append(number)
+    return numbers
+
+
+def _parent(
+    number: int,
+    fold: Fold,
+    genes: Host | None,
+    present: tuple[int, ...],
+    known: Labels,
+    grouping: Grouping,
+    recipe: Recipe,
+) -> Parent:
+    """A fold's rows of the plan. Its inner folds are those that `fit` would draw."""
+    codes = np.searchsorted(present, fold.codes).clip(max=len(present) - 1).astype(np.int16)
+    train = np.bincount(fold.train, minlength=len(codes)).astype(np.uint32)
+    row = Plan(Samples(len(present)), train[None, :], fold.test[None, :], codes[None, :])
+    own = Labels(known.classes, codes[fold.train].astype(int), np.bincount(codes[fold.train]))
+    if not fold.permutation:
+        own.warn_if_small()
+    if recipe.tuning is None:
+        return Parent(number, fold, genes, row, row[:0])
+    splits = _inner_splits(recipe.tuning, own.codes, fold.train, grouping)
+    if not fold.permutation:
+        warn_if_absent(splits, own)
+    return Parent(number, fold, genes, row, row.children(splits, fold.train))
+
+
+def _inner_splits(tuning: Tuning, codes: Host, rows: Host, grouping: Grouping) -> Any:
+    groups = pd.factorize(grouping.within(rows))[0] if grouping.given else None
+    # A sample that an outer fold draws twice is its own replicate.
+    alike = rows if grouping.replicates is None else grouping.replicates[rows]
+    replicates = pd.factorize(alike)[0] if 1 < len(set(alike.tolist())) < len(rows) else None
+    rng = random_generator(copy.deepcopy(tuning.random_state))
+    return make_splits(tuning.cv, codes, groups, tuning.n_repeats, rng, replicates)
+
+
+def _batches(recipe: Recipe, data: Data, parents: list[Parent]) -> Iterator[list[Parent]]:
+    """Parents with equally many children, and about as many genes, as many as fit at once."""
+    alike = collections.defaultdict(list)
+    for parent in parents:
+        alike[len(parent.children)].append(parent)
+    for n_folds, waiting in alike.items():
+        waiting.sort(key=lambda parent: 0 if parent.genes is None else -len(parent.genes))
+        while waiting:
+            widest = waiting[0]
+            p = data.p if widest.genes is None else len(widest.genes)
+            K, m = widest.row.samples.n_classes, widest.children.held_out.shape[1]
+            sizing = Sizing.of(recipe.method, data.tiling, data.n, p, K, m)
+            most = sizing.parents_at_once(n_folds, 0 if widest.genes is None else data.n * p)
+            count = data.tiling.even(len(waiting), most if data.shares_passes else 1)[-1]
+            yield waiting[: count.stop - count.start]
+            waiting = waiting[count.stop - count.start :]
+
+
+def _fit(
+    recipe: Recipe, data: Data, batch: list[Parent], present: Host, K: int, average_ties: bool
+) -> list[Calls]:
+    plan = NestedPlan(*(Plan.joined(rows) for rows in zip(*(p[-2:] for p in batch), strict=True)))
+    given = [parent.genes for parent in batch if parent.genes is not None]
+    if given:
+        data = data.select(padded(np.concatenate(given), np.array(list(map(len, given)))))
+    found = search(recipe, data, plan)
+    warn_if_no_genes(found, np.flatnonzero([not parent.fold.permutation for parent in batch]))
+    probabilities = np.zeros((*plan.parents.held_out.shape, K))
+    scores = held_out_scores(found)
+    probabilities[..., present], codes = softmax(scores), present[scores.argmax(axis=2)]
+    tied = average_ties and found.choice.best.sum(axis=1).max() > 1
+    mean_errors = errors_of_ties(found) if tied else None
+
+    calls = []
+    for i, (_, fold, genes, _, _) in enumerate(batch):
+        m, used = len(fold.test), np.sort(found.rules.genes[i][found.rules.genes[i] >= 0])
+        errors = np.count_nonzero(codes[i, :m] != fold.codes[fold.test])
+        if mean_errors is not None and found.choice.best[i].sum() > 1:
+            errors = mean_errors[i]
+        used = used if genes is None else genes[used]
+        calls.append(Calls(float(errors), codes[i, :m], probabilities[i, :m], used))
+    return calls

@@ -1,0 +1,87 @@
+"""What a worker does with some outer folds: select genes, fit and predict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkda._array import Host
+from shrinkda._array.rows import ALL, Index
+from shrinkda._folds.labels import Labels
+from shrinkda.studies import loop
+from shrinkda.studies.batched import fit_folds
+from shrinkda.studies.data import Shared
+from shrinkda.studies.design import Fold
+from shrinkda.studies.nesting import Grouping, Nested, is_ours
+from shrinkda.studies.outcomes import Calls, Outcome
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs to run any folds. A selector of None keeps every gene."""
+
+    data: Shared
+    labels: Labels
+    grouping: Grouping
+    selectors: list[Nested | None]
+    classifiers: list[Nested]
+    detailed: bool  # whether to report probabilities and genes, for the true labels
+    average_ties: bool
+
+    def __call__(self, folds: list[Fold]) -> list[Outcome]:
+        outcomes = [Outcome(f.permutation, f.test, f.codes[f.test], [], []) for f in folds]
+        learnable = [i for i, fold in enumerate(folds) if np.ptp(fold.codes[fold.train])]
+        with self.data.on_its_device():
+            for selector in self.selectors:
+                numbers, genes = learnable, None
+                counts = dict.fromkeys(numbers, self.data.X.shape[1])
+                if selector is not None:
+                    chosen = self._select(selector, [folds[i] for i in numbers])
+                    counts = dict(zip(numbers, map(len, chosen), strict=True))
+                    numbers, genes = (
+                        [i for i in numbers if counts[i]],
+                        [g for g in chosen if len(g)],
+                    )
+                usable = [folds[i] for i in numbers]
+                table = [
+                    self._classify(classifier, usable, genes) for classifier in self.classifiers
+                ]
+                calls = dict(zip(numbers, zip(*table, strict=True), strict=True))
+                for i, (fold, outcome) in enumerate(zip(folds, outcomes, strict=True)):
+                    outcome.n_genes.append(counts.get(i, 0))
+                    outcome.calls.append(list(calls.get(i) or [self._guess(fold)] * len(table)))
+        return outcomes
+
+    def _select(self, selector: Nested, folds: list[Fold]) -> list[Host]:
+        design = self.labels, self.grouping
+        if not is_ours(selector.estimator):
+            return [loop.select(selector, self.data, fold, *design) for fold in folds]
+        with self.data.opened_for(selector.estimator) as data:
+            found = fit_folds(selector.estimator, data, folds, None, *design, selecting=True)
+        return [calls.genes for calls in found]
+
+    def _classify(self, model: Nested, folds: list[Fold], genes: list[Host] | None) -> list[Calls]:
+        design = self.labels, self.grouping
+        if is_ours(model.estimator):
+            with self.data.opened_for(model.estimator) as data:
+                ties = self.average_ties
+                found = fit_folds(model.estimator, data, folds, genes, *design, average_ties=ties)
+            pairs = zip(found, folds, strict=True)
+            return [
+                calls if self._is_detailed(fold) else Calls(*calls[:2]) for calls, fold in pairs
+            ]
+        columns: Sequence[Index] = [ALL] * len(folds) if genes is None else genes
+        return [
+            loop.classify(model, self.data, fold, own, *design, detailed=self._is_detailed(fold))
+            for fold, own in zip(folds, columns, strict=True)
+        ]
+
+    def _is_detailed(self, fold: Fold) -> bool:
+        return self.detailed and not fold.permutation
+
+    def _guess(self, fold: Fold) -> Calls:
+        """With no gene or a single class to learn from, only the classes' shares are left."""
+        sizes = np.bincount(fold.codes[fold.train], minlength=len(self.labels.classes))
+        probabilities = np.tile(sizes / len(fold.train), (len(fold.test), 1))
+        codes = probabilities.argmax(axis=1)
+        return Calls(float(np.count_nonzero(codes != fold.codes[fold.test])), codes, probabilities)
