@@ -44,6 +44,12 @@ def table(header, row, before="", after=""):
 
 TABLES = {
     "row numbers": table('""|gene|{s}', "{V[0]}|{g}|{v}"),
+    "row numbers, short header": table("ORF|{s}", "{V[0]}|{g}|{v}"),
+    "two columns without headings": table(
+        "||{s}", "{g}|x{V[0]}|{v}", after="__no_feature||1|2|3\n"
+    ),
+    "description without its heading": table("What|Which|{s}", "kinase {V[0]}|{g}|{v}"),
+    "Firehose": table("Hybridization REF|{s}\ngene_id|count|count|count", "{g}|{v}"),
     "description first": table("Gene Description|Probe|{s}", "kinase {V[0]}|{g}|{v}"),
     "title below the header": table("gene|{s}\nNormalised counts|||", "{g}|{v}"),
     "short title below the header": table("{s}\nUntitled", "{g}|{v}"),
@@ -227,6 +233,25 @@ def test_pam_layout(rows, samples):
     assert list(y) == ["1", "1", "2"]
 
 
+def test_numbered_samples_beside_calls():
+    text = "Gene Description|Accession|7|call|2|call\nx y|ESR1|11|A|21|P\nz w|KRT5|12|A|22|P\n"
+    X, _ = read(write("m.txt", text + "u v|TP53|13|P|23|P\n"))
+    check(X, ["7", "2"], [*GENES, "TP53"], [[11, 12, 13], [21, 22, 23]])
+
+
+@pytest.mark.parametrize("heading", ["id", "Rank"])
+def test_a_count_of_the_rows_is_neither_names_nor_a_sample(heading):
+    X, _ = read(write("m.txt", f"{heading}|gene|ana\n1|a|5\n2|b|7\n3|c|6\n"))
+    check(X, ["ana"], ["a", "b", "c"], [[5, 7, 6]])
+
+
+def test_a_label_row_is_named_in_the_first_column():
+    path = write("m.txt", table("id|symbol|{s}\nkind||u|u|v", "E{V[0]}|{g}|{v}"))
+    X, y = read(path, label="kind", known_genes=GENES)
+    check(X)
+    assert list(y) == ["u", "u", "v"]
+
+
 def test_geo_keys():
     lines = [
         'ch1|"tissue: a; age: 4"|"tissue: b; age: 5"|"tissue: a, or b"',
@@ -270,12 +295,13 @@ def test_cls_names_match_in_any_case():
     [
         ("m.txt", "sample|a|b\nAKT_pS473|1|2\nBIM|3|4\n", "Set genes"),
         ("m.txt", "gene|baseMean|log2FoldChange|padj\nESR1|1|2|3\n", "no sample's values"),
-        ("m.txt", "foo|bar|652|485\nbaz|qux|1|2\n", "looks like data"),
+        ("m.txt", "Y1|bar|652|485\nY2|qux|1|2\n", "looks like data"),
         ("m.txt", "Ann\nBob\nESR1|1\nKRT5|2\n", "which of 'Ann', 'Bob' is the sample's ID"),
         ("m.txt", 'gene|note|a\nESR1|"x|1\nKRT5|y|2\nTP53|z"|3\n', "quote before 'x'"),
         ("m.txt", TABLES["long"] + "ana|0|ESR1|5\n", "more than one row for the gene 'ESR1'"),
         ("m.txt", "gene|a|b\nclass|u|v\nclass|v|u\nESR1|1|2\n", "ambiguous"),
         ("m.txt", "ESR1|<LOD\nKRT5|2\nTP53|3\n", "holds '<LOD'"),
+        ("m.txt", "Ann\nrisk|high\nESR1|1\nKRT5|2\n", "which of 'Ann', 'high'"),
         ("m.soft", "^DATASET = GDS1\nID_REF|a\nx|1\n", "SOFT"),
         ("m.gctx", "", "GCTX"),
     ],

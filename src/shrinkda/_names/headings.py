@@ -33,7 +33,8 @@ ABOUT_SAMPLES = (
     rf"{SAMPLE_HEADING}|{_ANY_ID}|(class|label|group)(es|s)?|(sub)?type|cell{_}type|target"
     r"|outcome|status|diagnosis|condition|phenotype|response|treatment|batch|age|sex|gender"
     r"|stage|grade|eweight|mrn"
-    rf"|((medical{_})?record|accession|hospital|chart|participant|study|visit|lab|row){_ID}"
+    rf"|((medical{_})?record|accession|hospital|chart|participant|study|visit){_ID}"
+    rf"|(lab|row){_}(no|number)"
 )
 SUMMARY = (
     rf"(grand{_})?totals?:?|sum|mean|average|N_(unmapped|multimapping|noFeature|ambiguous)"

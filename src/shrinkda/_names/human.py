@@ -46,7 +46,7 @@ def are_entrez(names: np.ndarray) -> bool:
 
 def is_counter(names: np.ndarray) -> bool:
     """Whether the names are the numbers from 0 or 1 up, in any order."""
-    if len(names) < 2 or not matches(names, r"0|[1-9]\d{0,8}").all():
+    if len(names) < 2 or not names[0].isdigit() or not matches(names, r"0|[1-9]\d{0,8}").all():
         return False
     numbers = np.sort(np.asarray(names).astype(int))
     return bool(numbers[0] <= 1 and (np.diff(numbers) == 1).all())

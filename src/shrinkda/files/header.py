@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkda._names.headings import ABOUT_SAMPLES, ID_HEADING
 from shrinkda._names.text import among, listing, locate, matches
-from shrinkda.files.cells import NUMBER, Cells
+from shrinkda.files.cells import EMPTY, NUMBER, Cells
 from shrinkda.files.matrix import Field
 from shrinkda.files.table import TextTable, usual_length
 
@@ -23,7 +23,10 @@ def find_header(cells: Cells, fields: list[str]) -> int:
     rows = np.arange(len(cells))
     length = usual_length(cells, rows)
     most = cells.filled[cells.length == length].max()
-    rows = rows[(2 * cells.filled > most) | (cells.filled == most - 1)][:50]
+    # A header may leave the columns about the genes without headings.
+    open_left = (cells.first == "") & (cells.kind[cells.start + cells.length - 1] != EMPTY)
+    open_left &= cells.filled >= most - 3
+    rows = rows[(2 * cells.filled > most) | (cells.filled == most - 1) | open_left][:50]
 
     # The header is one of the full rows down to the first one with numbers.
     comment = _is_comment(cells.first[rows])
@@ -35,11 +38,11 @@ def find_header(cells: Cells, fields: list[str]) -> int:
     corners = cells.first[rows]
     headed = matches(corners, ID_HEADING)
     label_row = (matches(corners, ABOUT_SAMPLES) | among(corners, fields)) & ~headed
-    varied = [2 * len(set(cells.row(i)) - {""}) > cells.filled[i] for i in rows]
-    # A lone name heads one patient's values, unless a better header stands between them.
+    varied = [_is_varied(cells.row(i)[1:]) for i in rows]  # A row of classes repeats itself.
+    # A lone name may head one patient's values, unless a better header stands between them.
     lone = (cells.filled[rows] == 1) & (corners != "")
-    better = np.flatnonzero(~(lone | label_row | numeric | comment))
-    title = lone & (np.arange(len(rows)) < better.max(initial=-1))
+    better = ~(lone | label_row | numeric | comment) & (headed | (corners == "") | (length > 2))
+    title = lone & (np.arange(len(rows)) < np.flatnonzero(better).max(initial=-1))
     fits = ~title & ~comment & (abs(cells.length[rows] - length) <= 1)
     prose = lone & matches(corners, _TITLE)
 
@@ -47,10 +50,11 @@ def find_header(cells: Cells, fields: list[str]) -> int:
     tests = (fits, headed | ~numeric, varied, headed | (corners == ""), ~label_row, ~prose)
     merits = list(zip(*tests, strict=True))
     best = np.flatnonzero([merit == max(merits) for merit in merits])
-    if length == 2 and lone[best].sum() > 1:
+    if length == 2 and len(best) > 1 and lone[best].any():
+        names = [cells.row(i)[cells.length[i] - 1] or cells.first[i] for i in rows[best]]
         raise ValueError(
-            f"cannot tell which of {listing(corners[best])} is the sample's ID and which a title. "
-            "Head the column of genes 'gene', or remove the title."
+            f"cannot tell which of {listing(names)} is the sample's ID. Head the column of genes "
+            "'gene', or remove the title."
         )
     return int(rows[best[0]])
 
@@ -91,6 +95,11 @@ def _is_title(cells: Cells, length: int, i: int) -> bool:
     if cells.filled[i] == 1:
         return bool(cells.first[i]) and (short or prose)
     return short and prose and NUMBER not in cells.row_kinds(i)
+
+
+def _is_varied(names: np.ndarray) -> bool:
+    names = names[names != ""]
+    return len(names) < 2 or 2 * len(set(names)) > len(names)
 
 
 def _is_comment(corners: np.ndarray) -> np.ndarray:

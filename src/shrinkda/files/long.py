@@ -85,10 +85,12 @@ def _find_keys(table: Table, request: Request) -> tuple[int, int] | None:
     if sizes.min() > n / 2 or (names_each_row.any() and sizes.min() > 1):
         return None
 
-    # A heading or the caller's names must point to one of the two, or both beside many numbers.
+    # Headings or names must point to one of the two, or both beside many numbers.
     is_gene = matches(header[keys], _GENE_HEADING) | (request.gene_hits([*names, header])[:-1] > 0)
     is_sample = matches(header[keys], headings.SAMPLE_HEADING)
     is_sample |= request.sample_hits([*names, header])[:-1] > 0
+    is_gene |= [matches(own[:100], headings.GENE).mean() > 0.5 for own in names]
+    is_sample |= [matches(own[:100], headings.SAMPLE).mean() > 0.5 for own in names]
     found = []
     for g, s in product(range(len(names)), repeat=2):
         signs = int(is_gene[g]) + int(is_sample[s])

@@ -7,9 +7,8 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from shrinkda._names import is_counter
 from shrinkda._names.headings import ABOUT_GENES, ABOUT_SAMPLES, GENE, ID_HEADING, SUMMARY
-from shrinkda._names.text import among, listing, matches
+from shrinkda._names.text import among, listing, matches, replaced
 from shrinkda.files.cells import EMPTY, MISSING, NUMBER, PADDING, TEXT, Cells
 from shrinkda.files.header import find_header, table_below
 from shrinkda.files.matrix import Field
@@ -167,11 +166,13 @@ def _without_header(cells: Cells, top: int, request: Request) -> Section | None:
     words = row[kinds == TEXT]
     headed = matches(words, f"{ID_HEADING}|{ABOUT_GENES}|{ABOUT_SAMPLES}").any() or row[0] == ""
     headed |= among(words, request.fields).any()
-    counts_up = len(words) > 1 and len(numeric) > 2 and is_counter(row[numeric])
-    if (headed or expected_numbers or counts_up) and not is_gene:
+    htseq = matches(cells.first[-5:], "__.+").any() and matches(cells.first[-5:], SUMMARY).any()
+    # So are whole numbers beside several words, unless the first word is like the name below it.
+    alike = len(set(replaced([row[0], cells.first[below]], r"\d+", "0"))) == 1
+    worded = len(words) > 1 and matches(row[numeric], r"\d+|NA").all() and not (alike or htseq)
+    if (headed or expected_numbers or worded) and not is_gene:
         return None
 
-    htseq = matches(cells.first[-5:], "__.+").any() and matches(cells.first[-5:], SUMMARY).any()
     header = np.array(["gene_id"] + [""] * (len(row) - 1), object)
     if row[0] == "N_unmapped" and len(numeric) == 3:
         header[numeric] = "unstranded", "stranded_first", "stranded_second"

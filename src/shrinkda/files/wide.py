@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from shrinkda._names import headings
+from shrinkda._names import headings, is_counter
 from shrinkda._names.text import among, counted, listing, locate, matches, upper
 from shrinkda.files.cells import EMPTY, TEXT
 from shrinkda.files.layout import find_orientation, find_row_names
@@ -47,8 +47,7 @@ def read_wide(section: Section, request: Request, file_sample: str) -> Matrix:
     ids = headed(header, output.ids)
     ids[0] |= section.format is not None
     id_column, row_names = find_row_names(table, ids, request)
-    if row_names[0] == "" and request.label == "class" and not len(locate(row_names, "class")):
-        row_names[0] = "class"  # as in PAM's layout, where the row of classes has no name
+    _name_fields(section, row_names, request)
     rows = Side.of(0, row_names, np.ones(len(row_names), bool))
     columns = Side.of(1, header, _may_hold_values(table, id_column))
     rows.keep[: section.about_samples] = columns.keep[: section.about_genes] = False
@@ -109,11 +108,23 @@ def read_wide(section: Section, request: Request, file_sample: str) -> Matrix:
     )
 
 
+def _name_fields(section: Section, row_names: np.ndarray, request: Request) -> None:
+    """A row about the samples is named in the first column, whichever column names the genes."""
+    if request.fields or section.about_samples:
+        first = section.table.column(0)
+        own = among(upper(first), upper(request.fields))
+        own[: section.about_samples] = True
+        row_names[own] = first[own]
+    if row_names[0] == "" and request.label == "class" and not len(locate(row_names, "class")):
+        row_names[0] = "class"  # as in PAM's layout, where the row of classes has no name
+
+
 def _may_hold_values(table: Table, id_column: int | None) -> np.ndarray:
     """The columns other than the IDs, row numbers before them, and empty ones."""
     keep = (table.header != "") | (table.kind != EMPTY).any(axis=0)
     if id_column is not None:
         keep[:id_column] &= ~matches(table.header[:id_column], headings.ROW_NUMBER_HEADING)
+        keep[0] &= not (id_column and len(table.kind) > 2 and is_counter(table.column(0)))
         keep[id_column] = False
     return keep
 
