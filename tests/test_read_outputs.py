@@ -49,6 +49,7 @@ TABLES = {
         "||{s}", "{g}|x{V[0]}|{v}", after="__no_feature||1|2|3\n"
     ),
     "description without its heading": table("What|Which|{s}", "kinase {V[0]}|{g}|{v}"),
+    "accessions": table("Accession|{s}", "{g}|{v}"),
     "Firehose": table("Hybridization REF|{s}\ngene_id|count|count|count", "{g}|{v}"),
     "description first": table("Gene Description|Probe|{s}", "kinase {V[0]}|{g}|{v}"),
     "title below the header": table("gene|{s}\nNormalised counts|||", "{g}|{v}"),

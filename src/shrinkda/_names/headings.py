@@ -32,8 +32,11 @@ ABOUT_GENES = (
 ABOUT_SAMPLES = (
     rf"{SAMPLE_HEADING}|{_ANY_ID}|(class|label|group)(es|s)?|(sub)?type|cell{_}type|target"
     r"|outcome|status|diagnosis|condition|phenotype|response|treatment|batch|age|sex|gender"
-    r"|stage|grade|eweight|mrn"
-    rf"|((medical{_})?record|accession|hospital|chart|participant|study|visit){_ID}"
+    r"|stage|grade|eweight"
+)
+# Among the genes these are no measurements, but they may well name the rows.
+RECORD = (
+    rf"mrn|((medical{_})?record|accession|hospital|chart|participant|study|visit){_ID}"
     rf"|(lab|row){_}(no|number)"
 )
 SUMMARY = (
@@ -66,4 +69,4 @@ DATE_NUMBER = r"(3[6-9]|4[0-7])\d{3}"  # the days from 1900 to a year from 1998 
 
 def describes_samples(names: Iterable[str]) -> np.ndarray:
     """Which of the names head something other than a gene, such as `age`, `mrn` or `Total`."""
-    return matches(names, f"{ABOUT_SAMPLES}|{SUMMARY}")
+    return matches(names, f"{ABOUT_SAMPLES}|{RECORD}|{SUMMARY}")

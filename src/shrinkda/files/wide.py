@@ -132,7 +132,7 @@ def _may_hold_values(table: Table, id_column: int | None) -> np.ndarray:
 def _choose_genes(genes: Side, table: Table, output: Output, request: Request) -> None:
     """Leave out summaries, controls, and the lines whose names say that they describe samples."""
     genes.certain |= among(genes.names, request.known_genes)
-    unwanted = matches(genes.names, f"{headings.ABOUT_SAMPLES}|{headings.PROSE}")
+    unwanted = matches(genes.names, f"{headings.ABOUT_SAMPLES}|{headings.RECORD}|{headings.PROSE}")
     for j in np.flatnonzero(headed(table.header, output.controls[0])).tolist():
         unwanted |= matches(table.column(j), output.controls[1])
     genes.keep &= (genes.certain | ~unwanted) & ~request.not_genes(genes.names)
