@@ -5,13 +5,16 @@ a few genes cannot tell another tissue or another scale from one of its classes,
 Only observed values count, since filled ones would make the classes look tighter than they are.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from shrinkda._array import Array, Host, clip, sum_squares, to_numpy
-from shrinkda._data.source import ALL, Index
-from shrinkda._maths.matrix import Matrix
+from shrinkda._array.rows import ALL, Index, as_slice
+from shrinkda._array.tiling import Tiling, split
+from shrinkda._data.operator import Data
+from shrinkda._data.source import Source
 from shrinkda._model.rule import LinearRule
 
 MOST_GENES = 256  # in each set
@@ -60,9 +63,10 @@ def count_patients(y: Host, groups: Host | None) -> Host:
     return np.bincount(y if groups is None else y[np.unique(y + (y.max() + 1) * groups, True)[1]])
 
 
-def describe(data: Matrix, y: Host, rule: LinearRule, groups: Host | None = None) -> Profile:
-    sizes, (weights, observed) = np.bincount(y), _weights(data, rule)
-    basics = sizes, count_patients(y, groups), weights, observed, _per_million(data)
+def describe(source: Source, data: Data, y: Host, rule: LinearRule, groups: Host | None) -> Profile:
+    """`data` is `source` as the fit saw it, with its missing values filled."""
+    sizes, (weights, observed) = np.bincount(y), _weights(source, data.tiling, rule)
+    basics = sizes, count_patients(y, groups), weights, observed, _per_million(source, data.tiling)
     kept = np.flatnonzero(sizes >= SMALLEST_CLASS)
     if not kept.size:
         return Profile(*basics)
@@ -75,7 +79,7 @@ def describe(data: Matrix, y: Host, rule: LinearRule, groups: Host | None = None
     if len(own) > MOST_GENES:
         own = np.sort(own[np.argpartition(-weights, MOST_GENES)[:MOST_GENES]])
     sets = [own, evenly(data.p, MOST_GENES)]
-    portraits = _portraits(data, rows, y, sizes[kept] / sizes[kept].sum(), sets)
+    portraits = _portraits(source, data, rows, y, sizes[kept] / sizes[kept].sum(), sets)
     return Profile(*basics, len(y) - len(kept), *portraits)
 
 
@@ -83,46 +87,46 @@ def _some_rows(n: int, most: int) -> tuple[Index, int]:
     return (ALL, n) if n <= most else (evenly(n, most), most)
 
 
-def _weights(data: Matrix, rule: LinearRule) -> Host:
+def _weights(source: Source, tiling: Tiling, rule: LinearRule) -> Host:
     """(2, g) each gene's weight, and the share of its values that were observed.
 
     The weight is the range of its coefficients over the classes, times its standard deviation.
     """
     if not len(rule.genes):
         return np.empty((2, 0))
-    xp, work, (rows, n) = data.xp, data.work, _some_rows(data.n, 4 * MOST_SAMPLES)
+    xp, (rows, n) = tiling.place.xp, _some_rows(source.shape[0], 4 * MOST_SAMPLES)
 
     def kernel(piece: slice) -> Array:
-        genes = piece if len(rule.genes) == data.p else rule.genes[piece]
-        block, coef = data.source.dense(data.place, rows, genes), rule.coef[:, piece]
+        genes = as_slice(rule.genes[piece])
+        block, coef = source.dense(tiling.place, rows, genes), rule.coef[:, piece]
         seen = ~xp.isnan(block)
         block = xp.where(seen, block, rule.fill[piece]) - rule.centre[piece]
         weights = (xp.max(coef, axis=0) - xp.min(coef, axis=0)) * xp.sqrt(sum_squares(block.mT) / n)
         return xp.stack([weights, xp.astype(xp.count_nonzero(seen, axis=0), weights.dtype) / n])
 
-    return to_numpy(work.join(kernel, work.slices(len(rule.genes), n, least=256, fine=8), axis=1))
+    return to_numpy(tiling.join(kernel, tiling.cut(len(rule.genes), 4 * n), axis=1))
 
 
-def _per_million(data: Matrix) -> Host | None:
+def _per_million(source: Source, tiling: Tiling) -> Host | None:
     """Each gene's mean of 2ˣ − 1, if those of the first sample add up to a million."""
-    xp, work = data.xp, data.work
+    xp = tiling.place.xp
 
     def mean_counts(rows: Index, genes: slice = ALL) -> Array:
-        logs = data.source.dense(data.place, rows, genes)
+        logs = source.dense(tiling.place, rows, genes)
         return xp.mean(2.0 ** xp.where(logs <= LOG_MILLION, logs, 0.0), axis=0) - 1
 
     if abs(float(xp.sum(mean_counts(slice(0, 1)))) - 1e6) > 1e3:
         return None
-    rows, n = _some_rows(data.n, COUNTED)
-    pieces = work.slices(data.p, n, least=256)
-    return to_numpy(work.join(lambda genes: mean_counts(rows, genes), pieces, axis=0))
+    rows, n = _some_rows(source.shape[0], COUNTED)
+    pieces = tiling.cut(source.shape[1], n)
+    return to_numpy(tiling.join(lambda genes: mean_counts(rows, genes), pieces, axis=0))
 
 
 def _portraits(
-    data: Matrix, rows: Index, y: Host, shares: Host, sets: list[Host]
+    source: Source, data: Data, rows: Index, y: Host, shares: Host, sets: list[Host]
 ) -> list[Portrait | None]:
     """A portrait of each set of genes, from one pass over them all."""
-    xp, place, work = data.xp, data.place, data.work
+    xp, place, tiling = data.xp, data.place, data.tiling
     n, K, genes = len(y), len(shares), np.concatenate(sets)
     in_set = np.repeat(np.eye(len(sets)), [len(part) for part in sets], axis=0)  # (m, sets)
     member, share, by_set = map(place.array, (y == np.arange(K)[:, None], shares, in_set))
@@ -130,8 +134,8 @@ def _portraits(
     table = place.empty(K + 1, len(genes))  # centroids less the matrix's centre, then deviations
 
     def kernel(piece: slice) -> Array:
-        block = data.centred(rows, genes[piece])
-        seen = xp.astype(~xp.isnan(data.source.dense(place, rows, genes[piece])), place.dtype)
+        block = data.read(rows if isinstance(rows, slice) else rows[None, :], genes[piece])[0, ...]
+        seen = xp.astype(~xp.isnan(source.dense(place, rows, genes[piece])), place.dtype)
         # A class with hardly any observed values of a gene takes the mean of the filled ones.
         counts = member @ seen
         enough = counts >= SMALLEST_CLASS
@@ -144,7 +148,7 @@ def _portraits(
         variance = within / clip(degrees, 1.0, None)
         floor = FLOOR * (variance + share @ (means - share @ means) ** 2)
         usable = (floor > 0) & (degrees >= SMALLEST_CLASS - 1)
-        floor = xp.where(usable, floor, xp.inf)  # so that the other genes add nothing below
+        floor = xp.where(usable, floor, math.inf)  # so that the other genes add nothing below
         table[K, piece] = deviation = xp.sqrt(variance + floor)
 
         # Leaving a sample out stretches its residual, and takes its square from the variance.
@@ -155,9 +159,9 @@ def _portraits(
         counted = by_set[piece, :] * xp.astype(usable, place.dtype)[:, None]
         return xp.stack([part @ counted for part in (squares, residuals / deviation, seen)])
 
-    sums = to_numpy(work.sum(kernel, work.slices(len(genes), n, least=16))).astype(float)
+    sums = to_numpy(tiling.total(kernel, split(len(genes), tiling.block // n))).astype(float)
     described = to_numpy(table).astype(float)
-    centre = to_numpy(xp.take(data.centre, place.index(genes), axis=0))
+    centre = to_numpy(xp.take(data.centre[0, :], place.index(genes), axis=0))
     centroids, deviation = described[:K] + centre, described[K]
     mean, usable = shares @ centroids, (in_set.T > 0) & np.isfinite(deviation)
     return [
