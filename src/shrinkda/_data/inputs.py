@@ -16,6 +16,10 @@ def as_source(X: Any) -> Source:
     samples = genes = None
     if isinstance(X, pd.DataFrame):
         samples, genes, X = X.index, X.columns, _frame_values(X)
+    elif hasattr(X, "var_names"):  # an AnnData
+        if X.X is None:
+            raise ValueError("This AnnData has no X. Give it one of its layers as X.")
+        samples, genes, X = X.obs_names, X.var_names, (X.to_memory() if X.isbacked else X).X
     elif hasattr(X, "columns"):  # another library's table
         genes = pd.Index(X.columns)
     refuse_unsupported(X)

@@ -30,6 +30,7 @@ class Nuisance:
 
     @classmethod
     def of(cls, plan: Plan, z: Host) -> "Nuisance":
+        unit = np.where(np.ptp(z, axis=0) > 0, z.std(axis=0), np.inf)
         member = plan.labels[:, None, :] == np.arange(plan.samples.n_classes)[:, None]
         present, n = plan.sizes[..., None] > 0, plan.sizes.sum(axis=1)[:, None, None]
         sums = (member * plan.weights[:, None, :]) @ z
@@ -38,10 +39,13 @@ class Nuisance:
             sums / np.where(present, plan.sizes[..., None], 1),
         )
         within = z - member.mT @ means
-        values, vectors = np.linalg.eigh(within.mT @ (within * plan.weights[..., None]))
+        values, vectors = np.linalg.eigh(
+            within.mT @ (within * plan.weights[..., None]) / unit / unit[:, None]
+        )
         rotation = vectors / np.sqrt(
             np.where(values[:, None] > COLLINEAR * n, values[:, None], np.inf)
         )
+        rotation /= unit[:, None]
         parts = (z - mean, within, (means - mean) * present)
         return cls(rotation, mean, *(part @ rotation for part in parts))
 
@@ -123,7 +127,16 @@ class Design(Rows):
         """(R, m, 1 + q) what multiplies the mean and the effects in held-out samples, if q > 0."""
         if self.nuisance is None:
             return None
-        z = np.take_along_axis(self.nuisance.centred, self.held_out[..., None], axis=1)
+        samples = self.plan.samples
+        z = np.asarray(samples.nuisance)[self.held_out] - self.nuisance.mean
+        if samples.n_batches:  # A batch that the row has not trained on gets the training mean.
+            batches = z[..., -samples.n_batches :]
+            own = np.asarray(samples.nuisance)[self.held_out, -samples.n_batches :].argmax(axis=2)
+            seen = np.take_along_axis(
+                self.nuisance.mean[..., -samples.n_batches :], own[:, None], 2
+            )
+            batches *= seen.mT > 0
+        z = z @ self.nuisance.rotation
         return self.place.array(np.concatenate([np.ones((*z.shape[:2], 1)), z], axis=2))
 
     def log_priors(self, priors: Host) -> Host:

@@ -28,7 +28,8 @@ class Samples:
 
     n_classes: int
     weights: Host | None = None  # (n,) as if a sample had been measured so many times
-    nuisance: Host | None = None  # (n, q) batches and covariates, as numbers
+    nuisance: Host | None = None  # (n, q) covariates as numbers, and then a column for each batch
+    n_batches: int = 0
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ def falling_counts(strength: Array, count: int, max_genes: int | None) -> Host:
     """(R, A, T) thresholds at which the number of genes falls geometrically to a handful."""
     xp, p = namespace(strength), strength.shape[2]
     varying = np.maximum(to_numpy(xp.count_nonzero(strength[:, 0, :], axis=1)), 1)
+    if max_genes == 0:
+        return equal_steps(strength, count, 0)
     most = np.minimum(varying, max_genes or math.inf)
     sizes = np.rint(np.geomspace(most, np.minimum(HANDFUL, np.ceil(most / 10)), count, axis=1))
     ordered, first_in = xp.sort(strength, axis=2, stable=False), p - sizes.astype(int)
@@ -56,7 +58,11 @@ class Thresholds:
 
         if not isinstance(self.given, int):
             return counted(np.broadcast_to(self.given, (*strength.shape[:2], self.count)).copy())
-        grid = counted(spacing(strength, self.count, None))
+        free, included = strength, 0
+        if training.included is not None:  # No threshold removes these, so they set none.
+            free = namespace(strength).where(strength < math.inf, strength, 0.0)
+            included = training.included.sum(axis=1).max()
+        grid = counted(spacing(free, self.count, None))
         if self.max_genes is None or self.max_genes >= strength.shape[2]:
             return grid
         usable = ((grid.n_genes > 0) & (grid.n_genes <= self.max_genes)).any(
@@ -64,5 +70,5 @@ class Thresholds:
         )
         if usable.all():
             return grid
-        capped = spacing(strength, self.count, self.max_genes)
+        capped = spacing(free, self.count, int(self.max_genes - included))
         return counted(np.where(usable, grid.thresholds, capped))

@@ -41,17 +41,20 @@ class PanelSizes:
     def shortlist(self, p: int) -> int:
         return min(max([SHORTLIST, *(self.given or ())]), p)
 
-    def ladder(self, n_varying: Host) -> Ladder:
-        rows = [_sizes(self, self.shortlist(count)) for count in n_varying.tolist()]
+    def ladder(self, n_varying: Host, included: Host | None) -> Ladder:
+        forced = 0 if included is None else int(included.sum(axis=1).max())
+        rows = [
+            _sizes(self, max(self.shortlist(count), forced), forced) for count in n_varying.tolist()
+        ]
         asked, steps = (_padded([row[part] for row in rows]) for part in range(2))
         real = np.arange(asked.shape[1]) < np.array([[len(row[0])] for row in rows])
         return Ladder(asked, np.minimum(asked, steps[:, :1]) * real, steps)
 
 
 @functools.lru_cache(maxsize=1024)
-def _sizes(sizes: PanelSizes, shortlist: int) -> tuple[list[int], list[int]]:
+def _sizes(sizes: PanelSizes, shortlist: int, forced: int) -> tuple[list[int], list[int]]:
     """The sizes to try, and those with enough steps between them."""
-    least = min(SMALLEST, shortlist, sizes.max_genes or SMALLEST)
+    least = max(forced, min(SMALLEST, shortlist, sizes.max_genes or SMALLEST))
     asked = list(sizes.given or _falling(shortlist, least, N_SIZES))
     marks = sorted({shortlist, *(min(size, shortlist) for size in asked)}, reverse=True)
     steps = set(marks)

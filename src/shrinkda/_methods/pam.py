@@ -68,7 +68,8 @@ class PamPath:
             d, bounds = self.d(genes)[:, None, ...], SIGNS[self.method.sign]
             return d if bounds is None else clip(d, *bounds)
 
-        return Thresholded(PerGene.by_class(self.training, of_wanted_sign), hard=self.method.hard)
+        d = PerGene.by_class(self.training, of_wanted_sign)
+        return Thresholded(d, hard=self.method.hard).sparing(self.training.included)
 
     @cached_property
     def strength(self) -> Array:

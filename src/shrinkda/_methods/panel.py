@@ -79,7 +79,7 @@ class Elimination:
             lambda_var = to_numpy(intensities.variance_intensity(parents, kurtosis))
         else:
             lambda_var = np.full((parents.n_rows, 1), self.given.variance)
-        ladder = self.sizes.ladder(parents.moments.n_varying)
+        ladder = self.sizes.ladder(parents.moments.n_varying, parents.included)
         return Steps.of(estimated, self.priors, lambda_var, ladder)
 
     def fit(self, training: Training, inherited: Steps) -> "EliminationPath":
@@ -97,6 +97,12 @@ class Elimination:
         M = (moments.contrasts * scale[:, None, :])[:, None, ...]
         weights = importance.weights(M @ M.mT)
         singly = PerGene.by_class(training, lambda at: importance.of(pick(M, at), weights)).formed()
+        if not moments.none_flat:
+            singly = xp.where(moments.total[:, None, :] > 0, singly, DROPPED)
+        n_included = None
+        if training.included is not None:
+            singly = _promoted(singly, place.array(training.included[:, None, :], xp.bool))
+            n_included = place.index(training.included.sum(axis=1)[:, None, None])
         # The added column stands for the best gene left out, should there be none.
         singly = xp.concat([singly, place.zeros(training.n_rows, 1, 1) + DROPPED], axis=2)[:, 0, :]
         best = largest_first(singly, int(inherited.ladder.steps.max()) + 1)
@@ -106,8 +112,22 @@ class Elimination:
         ridge = panel_ridge(shortlist, scale, diagonal=not self.alphas.any())
         first = pick_each(singly, best)
         return EliminationPath(
-            self.alphas, inherited.ladder, genes, shortlist, scale, first, importance, ridge
+            self.alphas,
+            inherited.ladder,
+            genes,
+            shortlist,
+            scale,
+            first,
+            n_included,
+            importance,
+            ridge,
         )
+
+
+def _promoted(importance: Array, included: Array) -> Array:
+    """The same, but with the included genes above all others."""
+    xp = namespace(importance)
+    return xp.where(included, 2 * xp.abs(xp.max(importance, axis=-1, keepdims=True)), importance)
 
 
 @dataclass(frozen=True)
@@ -127,6 +147,7 @@ class EliminationPath:
     shortlist: Training  # on those genes
     scale: Array  # (R, G)
     first_importance: Array  # (R, G + 1), ending with that of the best gene left out
+    n_included: Array | None  # (R, 1, 1) genes at the head of the shortlist that must stay
     importance: Importance
     ridge: Ridge
 
@@ -141,6 +162,8 @@ class EliminationPath:
         merit = xp.broadcast_to(self.first_importance[:, None, :], (R, A, G + 1))
         for step, g in enumerate(steps.max(axis=0).tolist()):
             if step:  # The shortlist is in order already.
+                if self.n_included is not None:
+                    merit = _promoted(merit, members < self.n_included)
                 order = largest_first(merit, min(g + 1, merit.shape[2]))
                 merit, members = pick_each(merit, order), pick_each(members, order)
             size = sizes[..., step : step + 1]

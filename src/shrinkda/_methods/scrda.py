@@ -42,7 +42,8 @@ class Scrda:
             training = training.widened()
         training = training.precise_for_ridge(self.alphas)
         scale = self._scale(training)
-        return ScrdaPath(self, training, scale, decompose(training, scale, unscaled=unscaled))
+        scatter = decompose(training, scale, unscaled=unscaled and training.excluded is None)
+        return ScrdaPath(self, training, scale, scatter)
 
     def _scale(self, training: Training) -> Array:
         """(R, p) what each gene is multiplied by; 0 for a constant one."""
@@ -70,9 +71,9 @@ class ScrdaPath:
         alpha = place.array(alphas[..., None], place.wide)
         n = place.array(self.training.design.n[:, None, None], place.wide)
         solved = self.scatter.times_contrasts(lambda values: 1 / (alpha * values / n + 1 - alpha))
-        if self.method.regularization != "correlation":
-            return Thresholded(solved)
-        return Thresholded(solved, units=1 / xp.where(self.scale > 0, self.scale, 1.0))
+        in_own_units = self.method.regularization == "correlation"
+        units = 1 / xp.where(self.scale > 0, self.scale, 1.0) if in_own_units else None
+        return Thresholded(solved, units=units).sparing(self.training.included)
 
     def _terms(self, alphas: Host, products: Array, lengths: Array) -> tuple[Array, Array]:
         """xᵀb for the held-out samples and −½ bᵀΣb, from b's products with the scatter's probes.

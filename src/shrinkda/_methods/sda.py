@@ -134,7 +134,7 @@ class Sda:
         scores = gene_scores(cat * cat, training.data.place.array(first.priors), self.ranking)
         genes, shown = training.moments.varying(), cat
         if self.selection is not None:
-            genes = self._select(genes, to_numpy(scores), to_numpy(cat[:, 0, :]), cat.shape[1])
+            genes = self._select(training, to_numpy(scores), to_numpy(cat[:, 0, :]))
             final = Estimates.of(training.select(genes), self.given)
             shown = pick_each(cat, np.maximum(genes, 0))
         rules = Rules(
@@ -142,14 +142,21 @@ class Sda:
         )
         return SdaPath(rules, cat, scores, final)
 
-    def _select(self, varying: Host, scores: Host, first_class: Host, n_classes: int) -> Host:
-        """(R, g) each row's best genes, padded with −1."""
-        kept = []
-        for genes, own, cat in zip(varying, scores, first_class, strict=True):
-            genes, count = genes[genes >= 0], self.selection or len(genes)
-            own = own[genes].astype(float, copy=False)
-            if isinstance(count, str):
-                null = fit_null(cat[genes].astype(float, copy=False), own, n_classes)
-                count = len(genes) if null is None else null.n_selected(count, own)
-            kept.append(np.sort(genes[top_genes(own, count)]) if len(genes) else np.array([-1]))
+    def _select(self, training: Training, scores: Host, first_class: Host) -> Host:
+        """(R, g) each row's best genes and those that it must keep, padded with −1."""
+        kept, included = [], training.included
+        for row, genes in enumerate(training.moments.varying()):
+            forced = np.arange(0) if included is None else np.flatnonzero(included[row])
+            genes = genes[genes >= 0]
+            own, cat = (x[row, genes].astype(float, copy=False) for x in (scores, first_class))
+            if isinstance(self.selection, str):
+                null = fit_null(cat, own, training.design.n_classes)
+                count = len(genes) if null is None else null.n_selected(self.selection, own)
+            else:  # A number of genes counts the forced ones.
+                free = ~np.isin(genes, forced)
+                genes, own, count = genes[free], own[free], (self.selection or 0) - len(forced)
+            best = np.union1d(
+                genes[top_genes(own, count)] if count and len(genes) else forced, forced
+            )
+            kept.append(best if len(best) else np.array([-1]))
         return padded(np.concatenate(kept), np.array([len(genes) for genes in kept]))

@@ -7,10 +7,29 @@ from typing import Any
 import pandas as pd
 
 from shrinkda._array import Array, Host
+from shrinkda._array.tiling import Tiling
 from shrinkda._data.inputs import as_source, some
 from shrinkda._data.source import Source
+from shrinkda._folds.nuisance import Coding, covariate_table
+from shrinkda._model.normaliser import Normaliser
 from shrinkda._model.profile import Profile
 from shrinkda._model.rule import LinearRule
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """The covariates' part in the scores: (z − centre) coefᵀ, for the columns z of their coding."""
+
+    coding: Coding
+    centre: Host  # (q,)
+    coef: Host  # (K, q)
+    effects: Host  # (q, g) how far a unit of each column moves the rule's genes
+
+    def scores(self, covariates: Any, source: Source) -> Host:
+        """(n, K)."""
+        return (
+            self.coding.numbers(covariate_table(covariates, source)) - self.centre
+        ) @ self.coef.T
 
 
 @dataclass(frozen=True)
@@ -22,11 +41,22 @@ class Model:
     names: pd.Index | None  # of all p genes, if they had any
     p: int
     profile: Profile
+    normaliser: Normaliser
+    adjustment: Adjustment | None
 
     @property
     def gene_names(self) -> pd.Index:
         """Every gene's name, or its position if it had none."""
         return pd.RangeIndex(self.p) if self.names is None else self.names
+
+    def scores(self, source: Source, covariates: Any, tiling: Tiling) -> Array:
+        """(n, K), computed where `tiling` is."""
+        if self.adjustment is None and covariates is not None:
+            raise ValueError(f"This {self.method} was fitted without covariates, so it takes none.")
+        scores = self.rule.scores(self.normaliser.apply(source, tiling), tiling)
+        if self.adjustment is None:
+            return scores
+        return scores + tiling.place.array(self.adjustment.scores(covariates, source))
 
     def new_samples(self, X: Any) -> Source:
         """`X`, checked to have the genes of the fit in the same order."""

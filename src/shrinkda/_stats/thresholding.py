@@ -5,8 +5,9 @@ at which it drops out of every class.
 """
 
 import itertools
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from shrinkda._stats.per_gene import PerGene, Probes
 # that any of its cells keeps. The first band takes all genes, which is cheaper than picking most.
 BAND_EDGES = np.array([0.4, 0.1, 0.02])
 WORTH_A_BAND = 1 / 4  # of a block; saving less than this does not pay for the extra calls
+UNREACHED = 1e30  # a threshold that removes every gene
 
 
 class Sums(NamedTuple):
@@ -37,6 +39,13 @@ class Thresholded:
     hard: bool = False
     units: Array | None = None  # (R, p) what a threshold of 1 is for each gene, if it is not 1
 
+    def sparing(self, genes: Host | None) -> "Thresholded":
+        """The same, but no threshold shrinks the genes of an (R, p) mask."""
+        if genes is None:
+            return self
+        others = self.statistic.tiling.place.array(~genes)
+        return replace(self, units=others if self.units is None else self.units * others)
+
     def shrink(self, values: Array, cut: Array) -> Array:
         xp = namespace(values)
         return (
@@ -48,7 +57,10 @@ class Thresholded:
     def _strength(self, values: Array, genes: Index) -> Array:
         xp = namespace(values)
         size = xp.max(xp.abs(values), axis=2)
-        return size if self.units is None else size / pick(self.units, genes)[:, None, :]
+        if self.units is None:
+            return size
+        units = pick(self.units, genes)[:, None, :]
+        return xp.where(units > 0, size / xp.where(units > 0, units, 1.0), math.inf)
 
     def strength(self, genes: Host | None = None) -> Array:
         """(R, A, p), or on some genes."""
@@ -69,7 +81,7 @@ class Thresholded:
         tiling, p, (R, A, T) = self.statistic.tiling, self.statistic.p, thresholds.shape
         xp, place = tiling.place.xp, tiling.place
         known = self.statistic.known_sums
-        todo = thresholds if known is None else np.where(thresholds == 0, np.inf, thresholds)
+        todo = thresholds if known is None else np.where(thresholds == 0, UNREACHED, thresholds)
         cuts, lowest = place.array(todo.reshape(R, -1, 1, 1)), place.array(todo.min(0)[..., None])
         # With one alpha the strengths take less room than the statistic, so they are kept.
         kept = place.empty(R, p) if A == 1 else None

@@ -1,6 +1,6 @@
 """What a method is given: some rows' data, design and moments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shrinkda._array import Array, Host
 from shrinkda._array.rows import Index, Rows, pick
@@ -16,6 +16,8 @@ class Training(Rows):
     data: Data
     design: Design
     moments: Moments
+    included: Host | None = None  # (R, p) true for the genes that a row must keep
+    excluded: Host | None = None  # (R, p) true for those that the moments show as constant
 
     @classmethod
     def of(cls, data: Data, design: Design) -> "Training":
@@ -33,7 +35,17 @@ class Training(Rows):
     def widened(self) -> "Training":
         """The same rows in float64."""
         data = self.data.widened
-        return Training.of(data, Design(self.design.plan, data.place))
+        wide = Training.of(data, Design(self.design.plan, data.place))
+        return wide.restricted(self.included, self.excluded)
+
+    def restricted(self, included: Host | None, excluded: Host | None) -> "Training":
+        moments = self.moments
+        if excluded is not None:
+            allowed = self.data.place.array(~excluded)
+            moments = replace(
+                moments, deviation=moments.deviation * allowed, total=moments.total * allowed
+            )
+        return Training(self.data, self.design, moments, included, excluded)
 
     def precise_for_ridge(self, alphas: Host) -> "Training":
         """In float64, if the ridge 1 − α could be lost in float32's rounding of αS."""

@@ -3,7 +3,9 @@
 import numpy as np
 
 from shrinkda._array import Array, Host, to_numpy
-from shrinkda._array.rows import pick
+from shrinkda._array.rows import Index, pick
+from shrinkda._folds.nuisance import Coding
+from shrinkda._model.model import Adjustment
 from shrinkda._model.rule import LinearRule
 from shrinkda._tuning.search import Found
 
@@ -37,3 +39,23 @@ def only_rule(found: Found) -> tuple[LinearRule, Array]:
     fill = centre if found.fill is None else place.array(pick(found.fill[0, :], genes))
     intercept = factor * place.array(rules.intercept[0, :]) + place.array(choice.offset[0])
     return LinearRule(genes, centre, factor * coef, intercept, fill), statistics
+
+
+def only_adjustment(found: Found, rule: LinearRule, coding: Coding) -> Adjustment | None:
+    """What a single parent's rule must subtract for a new sample's covariates, if it has any."""
+    parent, samples = found.parents, found.parents.design.plan.samples
+    if (z := parent.design.nuisance) is None or not coding.levels:
+        return None
+    covariates = slice(0, z.mean.shape[2] - samples.n_batches)
+    effects = z.rotation[0, covariates] @ to_numpy(
+        pick(parent.moments.baseline[0, 1:, :], rule.genes)
+    )
+    return Adjustment(coding, z.mean[0, 0, covariates], -to_numpy(rule.coef) @ effects.T, effects)
+
+
+def class_means(found: Found, genes: Index) -> Host:
+    """(K, g) of a single parent, after normalising and without the effects of batches."""
+    moments, centre = found.parents.moments, found.parents.data.centre
+    means = pick(moments.contrasts[0, ...], genes) + pick(moments.baseline[0, :1, :], genes)
+    means += pick(centre, genes)
+    return to_numpy(means)

@@ -38,14 +38,10 @@ def prepare(data: Data, parents: Plan, others: Plan | None = None) -> Prepared:
         return prepare(data, parents, others)
 
     training, P = precise(training), len(parents)
-    if together:
-        own = Training(training.data, Design(parents, training.data.place), training.moments[:P])
-        prepared = Prepared(own, fill, training.moments[P:])
-    else:
-        prepared = Prepared(training, fill, None)
-    if not prepared.parents.moments.n_varying.all():
-        raise ValueError("No gene varies: every column of X is constant across the samples.")
-    return prepared
+    if not together:
+        return Prepared(training, fill, None)
+    own = Training(training.data, Design(parents, training.data.place), training.moments[:P])
+    return Prepared(own, fill, training.moments[P:])
 
 
 def precise(training: Training) -> Training:

@@ -12,6 +12,7 @@ from shrinkda._folds.design import Design
 from shrinkda._folds.plan import NestedPlan
 from shrinkda._methods.interface import Cell, Grid, Inherited, Method, Path, Rules
 from shrinkda._stats.training import Training
+from shrinkda._tuning.candidates import Candidates
 from shrinkda._tuning.choice import Choice, Tuning, choose, eligible_cells
 from shrinkda._tuning.held_out import HeldOut
 from shrinkda._tuning.prepare import precise, prepare
@@ -42,7 +43,7 @@ class Found:
     keeps: list[Callable[[int, float, Host], Host]]  # `Trial.keeps` of each group of children
 
 
-def search(recipe: Recipe, data: Data, plan: NestedPlan) -> Found:
+def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates) -> Found:
     """Fit the parents, try their grids on their children, and keep each parent's best cell."""
     method, tuning, P = recipe.method, recipe.tuning, len(plan.parents)
     K, m = plan.parents.samples.n_classes, plan.children.held_out.shape[1]
@@ -51,7 +52,12 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan) -> Found:
 
     # If the children are a single batch, they share the parents' pass over the data.
     prepared = prepare(data, plan.parents, plan.children if len(batches) == 1 else None)
-    parents, data = prepared.parents, prepared.parents.data
+    parents, data = candidates.applied(prepared.parents, np.arange(P)), prepared.parents.data
+    if not parents.moments.n_varying.all():
+        which = (
+            "column of X" if parents.excluded is None else "gene that is not excluded or too rare"
+        )
+        raise ValueError(f"No gene varies: every {which} is constant across the samples.")
     inherited = method.inherited(parents)
     path = method.fit(parents, inherited)
     grid = path.grid()
@@ -68,6 +74,7 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan) -> Found:
                 children = precise(Training.of(own, design))
             else:
                 children = Training(own, design, prepared.others)
+            children = candidates.applied(children, plan.parent[batch])
 
             def try_group(group: slice) -> Callable[[int, float, Host], Host]:
                 rows = slice(batch.start + group.start, batch.start + group.stop)

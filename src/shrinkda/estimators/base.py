@@ -25,18 +25,21 @@ from shrinkda._array import (
     to_numpy,
 )
 from shrinkda._array.backend import off_gpu
-from shrinkda._array.rows import ALL, Index
+from shrinkda._array.rows import ALL, Index, as_slice
 from shrinkda._data.inputs import as_source
 from shrinkda._data.storage import open_data, where_to_fit
 from shrinkda._folds.labels import Labels, encode_groups, encode_labels, per_sample
+from shrinkda._folds.nuisance import Nuisances
+from shrinkda._folds.plan import Samples
 from shrinkda._folds.sketch import fingerprint
 from shrinkda._model.model import Model
 from shrinkda._model.profile import describe
 from shrinkda._model.rule import scatter_genes, softmax
-from shrinkda._tuning.outcome import only_rule
+from shrinkda._tuning.outcome import class_means, only_adjustment, only_rule
 from shrinkda._tuning.search import Found, Recipe, search
-from shrinkda.estimators.folds import plan_of_fit
+from shrinkda.estimators.folds import checked_weights, plan_of_fit
 from shrinkda.estimators.handover import scikit_learn_reads, wants_a_table
+from shrinkda.estimators.inputs import View
 from shrinkda.signature import Signature
 
 
@@ -54,39 +57,72 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         """What to set on the estimator beside its model, with large arrays brought `home`."""
         return {"priors_": found.inherited.priors[0].copy()}
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit on samples × genes `X`, with a label in `y` for each sample.
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        *,
+        sample_weight: Any = None,
+        batch: Any = None,
+        covariates: Any = None,
+    ) -> Self:
+        """Choose the genes and fit the rule.
 
-        `X` decides the library, the device and the precision. It may be a NumPy, CuPy or PyTorch
-        array, a DataFrame, a SciPy sparse matrix or a memory map, and NaN marks a missing value.
-        Samples with the same value in `groups`, such as a patient's, stay in one inner fold.
+        Parameters
+        ----------
+        X : samples × genes
+            A NumPy, CuPy or PyTorch array, a DataFrame, an AnnData, a SciPy sparse matrix or a
+            memory map. It decides the library, the device and the precision. NaN is missing.
+        y : a label for each sample
+        groups : a value for each sample, optional
+            Samples with the same value, such as a patient's, stay in one inner fold.
+        sample_weight : a number for each sample, optional
+            A sample counts as if it had been measured so many times.
+        batch : a value for each sample, optional
+            Each batch's offsets are estimated beside the classes, and removed.
+        covariates : DataFrame, mapping or array, optional
+            Numbers or categories, such as age and sex, whose effects are removed likewise.
+            `predict` then asks for them.
         """
         source = as_source(X)
         labels, groups = encode_labels(y, source), encode_groups(groups, source)
         labels.warn_if_small()
-        recipe = self._recipe(labels)
+        recipe, view = self._recipe(labels), View.of(self, source)
+        samples = Samples(len(labels.classes), checked_weights(sample_weight, source, labels))
+        if nuisances := Nuisances.of(batch, covariates, source, labels):
+            samples = nuisances.added_to(samples)
         source, place, home = where_to_fit(source, self.device)
-        plan, groups = plan_of_fit(source, labels, groups, recipe.tuning)
+        plan, groups = plan_of_fit(source, labels, samples, groups, recipe.tuning)
 
         with source.working(place, parameters.memory(self.max_memory)) as tiling:
-            found = search(recipe, open_data(source, tiling), plan)
+            normaliser = view.normaliser(source, np.arange(source.shape[0]))
+            seen = normaliser.apply(source, tiling)
+            found = search(recipe, open_data(seen, tiling), plan, view.candidates(source, tiling))
             warn_if_no_genes(found)
             rule, statistics = only_rule(found)
-            profile = describe(source, found.parents.data, labels.codes, rule, groups)
+            model = Model(
+                type(self).__name__,
+                rule.moved(home),
+                home.array(statistics),
+                labels.classes,
+                source.names,
+                source.shape[1],
+                describe(seen, found.parents.data, labels.codes, rule, groups),
+                normaliser,
+                only_adjustment(found, rule, nuisances.coding) if nuisances else None,
+            )
             attributes = self._attributes(found, home)
-            rule, statistics = rule.moved(home), home.array(statistics)
+            levels = class_means(found, self._tabled(rule.genes))
         # Nothing is stored before here, so a failed fit leaves the last one whole.
-        names, p = source.names, source.shape[1]
-        self.model_ = Model(
-            type(self).__name__, rule, statistics, labels.classes, names, p, profile
-        )
-        self.classes_, self.n_features_in_, self.fingerprint_ = (
-            labels.classes,
-            p,
-            fingerprint(source),
-        )
+        self.model_, self.fingerprint_, self._levels = model, fingerprint(source), levels
+        self.classes_, self.n_features_in_ = labels.classes, source.shape[1]
         self.__dict__.update(attributes)
         return self
+
+    def _tabled(self, selected: Host) -> Index:
+        """The genes that `gene_table` lists."""
+        return as_slice(selected)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no GPU array, so it loads on a machine without a card."""
@@ -143,31 +179,35 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         mask[genes] = True
         return mask
 
-    def _from_scores(self, X: Any, function: Callable[[Array], Array]) -> Array:
+    def _from_scores(self, X: Any, covariates: Any, function: Callable[[Array], Array]) -> Array:
         """A function of the (n, K) scores, on X's device; in float32 if X and the fit both are."""
         source, rule = self._model.new_samples(X), self.model_.rule
         single = rule.coef.dtype == namespace(rule.coef).float32
         place = place_of(source.values, single=None if single else False)
         with source.working(place, parameters.memory(self.max_memory)) as tiling:
-            return function(place.array(rule.scores(source, tiling)))
+            return function(place.array(self.model_.scores(source, covariates, tiling)))
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any, *, covariates: Any = None) -> Array:
         """Discriminant scores (n, K); for two classes (n,), the second's less the first's."""
-        scores = self._from_scores(X, lambda s: s[:, 1] - s[:, 0] if s.shape[1] == 2 else s)
+        scores = self._from_scores(
+            X, covariates, lambda s: s[:, 1] - s[:, 0] if s.shape[1] == 2 else s
+        )
         return _for_caller(scores, "decision_function")
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, covariates: Any = None) -> Array:
         """Class probabilities (n, K), in the library and on the device of `X`."""
-        return _for_caller(self._from_scores(X, softmax), "predict_proba")
+        return _for_caller(self._from_scores(X, covariates, softmax), "predict_proba")
 
-    def predict(self, X: Any) -> Host:
+    def predict(self, X: Any, *, covariates: Any = None) -> Host:
         """The most probable class of each sample, as a NumPy array."""
-        best = self._from_scores(X, lambda scores: namespace(scores).argmax(scores, axis=1))
+        best = self._from_scores(
+            X, covariates, lambda scores: namespace(scores).argmax(scores, axis=1)
+        )
         return self.classes_[to_numpy(best)]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **covariates: Any) -> float:
         """The share of samples that are classified correctly."""
-        right = self.predict(X) == per_sample(y, as_source(X), "y")
+        right = self.predict(X, **covariates) == per_sample(y, as_source(X), "y")
         weights = None if sample_weight is None else to_numpy(sample_weight)
         return float(np.average(right, weights=weights))
 
@@ -212,6 +252,10 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
     ) -> pd.DataFrame:
         order = np.argsort(-strength, kind="stable")
         by_class = {f"score_{label}": row for label, row in zip(self.classes_, scores, strict=True)}
+        means = self._levels
+        levels = {f"mean_{label}": row for label, row in zip(self.classes_, means, strict=True)}
+        change = means[1] - means[0] if len(means) == 2 else np.ptp(means, axis=0)
+        columns = columns | levels | {"log_fold_change": change}
         names = self.gene_names_[genes].to_flat_index().rename("gene")
         table = pd.DataFrame(by_class | columns, index=names).iloc[order]
         table.insert(0, "rank", np.arange(1, len(genes) + 1))

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from shrinkda import _parameters as parameters
-from shrinkda._array import Host
+from shrinkda._array import Host, to_numpy
 from shrinkda._data.inputs import some
 from shrinkda._data.source import Source
-from shrinkda._folds.labels import Labels
+from shrinkda._folds.labels import Labels, per_sample
 from shrinkda._folds.plan import NestedPlan, Plan, Samples
 from shrinkda._folds.replicates import find_replicates, merge_groups
 from shrinkda._folds.splitters import is_splitter, make_splits, random_generator, warn_if_absent
@@ -37,11 +37,32 @@ def calibration_of(estimator: Any) -> Tuning | None:
     return None
 
 
+def checked_weights(given: Any, source: Source, labels: Labels) -> Host | None:
+    """A sample counts as if it had been measured so many times.
+
+    Weights that average less than 1, such as shares, are scaled up until they average 1.
+    """
+    if given is None:
+        return None
+    if (axes := to_numpy(given).ndim) != 1:
+        raise ValueError(f"sample_weight must have one axis, not {axes}.")
+    weights = per_sample(given, source, "sample_weight").astype(float)
+    if not np.isfinite(weights).all() or weights.min() < 0:
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    if (lost := labels.classes[np.bincount(labels.codes, weights) == 0]).size:
+        raise ValueError(
+            f"sample_weight is zero for all of class {some(lost)}. Leave that class out."
+        )
+    return weights * max(1.0, np.count_nonzero(weights) / weights.sum())
+
+
 def plan_of_fit(
-    source: Source, labels: Labels, groups: Host | None, tuning: Tuning | None
+    source: Source, labels: Labels, samples: Samples, groups: Host | None, tuning: Tuning | None
 ) -> tuple[NestedPlan, Host | None]:
     """One parent and its children, and the groups that these keep whole."""
-    parent = Plan.whole(Samples(len(labels.classes)), labels.codes[None, :])
+    parent = Plan.whole(samples, labels.codes[None, :])
     if tuning is None:
         return NestedPlan(parent, parent[:0]), groups
     # Folds that the user lists one by one stay as they are.

@@ -23,6 +23,8 @@ class LDA(CalibratedClassifier):
         As in `SDA`.
     priors, device, max_memory
         As in `PAM`.
+    include, exclude, normalise, reference_genes
+        As in `PAM`.
 
     Attributes
     ----------
@@ -45,6 +47,10 @@ class LDA(CalibratedClassifier):
         calibrate: bool = False,
         cv: Any = 5,
         random_state: Any = 0,
+        include: Any = None,
+        exclude: Any = None,
+        normalise: str | None = None,
+        reference_genes: Any = None,
         device: str | None = None,
         max_memory: float | str | None = None,
     ) -> None:
@@ -52,6 +58,10 @@ class LDA(CalibratedClassifier):
         self.calibrate = calibrate
         self.cv = cv
         self.random_state = random_state
+        self.include = include
+        self.exclude = exclude
+        self.normalise = normalise
+        self.reference_genes = reference_genes
         self.device = device
         self.max_memory = max_memory
 

@@ -35,7 +35,7 @@ class _Centroids(LinearClassifier):
         )
 
     def _attributes(self, found: Found, home: Place) -> dict[str, Any]:
-        path, (data, _, moments) = found.path, vars(found.parents).values()
+        path, data, moments = found.path, found.parents.data, found.parents.moments
         assert isinstance(path, PamPath)
         arrays = {
             "deviations_": path.d(),
@@ -72,6 +72,13 @@ class PAM(_Centroids):
     thresholding : {"soft", "hard"}, default="soft"
     sign : {"both", "positive", "negative"}, default="both"
         Use only genes that are higher, or lower, in a class.
+    include, exclude : list of gene names or positions, optional
+        Genes that every fold and grid cell keeps, or that none may choose.
+    normalise : {"log2", "log-cpm", "reference"}, optional
+        What to do to each sample first, here and in `predict`: log2(x + 1), the same of counts per
+        million, or the same relative to reference genes. Genes with few counts are left out.
+    reference_genes : int or list of genes, optional
+        The genes for "reference", or how many of the steadiest to choose. By default 10.
     device : str, optional
         "cuda", "cuda:N" or "cpu", to move the data there. By default it stays where it is.
     max_memory : float or str, optional
@@ -106,6 +113,10 @@ class PAM(_Centroids):
         offset_quantile: float = 0.5,
         thresholding: str = "soft",
         sign: str = "both",
+        include: Any = None,
+        exclude: Any = None,
+        normalise: str | None = None,
+        reference_genes: Any = None,
         device: str | None = None,
         max_memory: float | str | None = None,
     ) -> None:
@@ -114,6 +125,10 @@ class PAM(_Centroids):
         self.offset_quantile = offset_quantile
         self.thresholding = thresholding
         self.sign = sign
+        self.include = include
+        self.exclude = exclude
+        self.normalise = normalise
+        self.reference_genes = reference_genes
         self.device = device
         self.max_memory = max_memory
 
@@ -147,6 +162,10 @@ class PAMCV(_Centroids, TunedClassifier):
         Seeds the folds.
     priors, offset_quantile, thresholding, sign, device, max_memory
         As in `PAM`.
+    include, exclude, normalise, reference_genes
+        As in `PAM`.
+    portable : bool, default=False
+        Fit a rule on ranks, which calls single samples from other platforms.
 
     Attributes
     ----------
@@ -185,6 +204,11 @@ class PAMCV(_Centroids, TunedClassifier):
         max_genes: int | None = None,
         calibrate: bool = True,
         random_state: Any = 0,
+        include: Any = None,
+        exclude: Any = None,
+        normalise: str | None = None,
+        reference_genes: Any = None,
+        portable: bool = False,
         device: str | None = None,
         max_memory: float | str | None = None,
     ) -> None:
@@ -200,6 +224,11 @@ class PAMCV(_Centroids, TunedClassifier):
         self.max_genes = max_genes
         self.calibrate = calibrate
         self.random_state = random_state
+        self.include = include
+        self.exclude = exclude
+        self.normalise = normalise
+        self.reference_genes = reference_genes
+        self.portable = portable
         self.device = device
         self.max_memory = max_memory
 

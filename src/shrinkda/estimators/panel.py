@@ -49,6 +49,10 @@ class SDACV(TunedClassifier):
         As in `PAMCV`, but by default 5 folds, drawn twice.
     max_genes, calibrate, random_state, device, max_memory
         As in `PAMCV`.
+    include, exclude, normalise, reference_genes
+        As in `PAM`.
+    portable : bool, default=False
+        Fit a rule on ranks, which calls single samples from other platforms.
 
     Attributes
     ----------
@@ -88,6 +92,11 @@ class SDACV(TunedClassifier):
         max_genes: int | None = None,
         calibrate: bool = True,
         random_state: Any = 0,
+        include: Any = None,
+        exclude: Any = None,
+        normalise: str | None = None,
+        reference_genes: Any = None,
+        portable: bool = False,
         device: str | None = None,
         max_memory: float | str | None = None,
     ) -> None:
@@ -105,6 +114,11 @@ class SDACV(TunedClassifier):
         self.max_genes = max_genes
         self.calibrate = calibrate
         self.random_state = random_state
+        self.include = include
+        self.exclude = exclude
+        self.normalise = normalise
+        self.reference_genes = reference_genes
+        self.portable = portable
         self.device = device
         self.max_memory = max_memory
 

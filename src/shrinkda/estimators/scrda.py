@@ -40,6 +40,8 @@ class SCRDA(LinearClassifier):
         deviations, and does not.
     device, max_memory
         As in `PAM`.
+    include, exclude, normalise, reference_genes
+        As in `PAM`.
 
     Attributes
     ----------
@@ -65,6 +67,10 @@ class SCRDA(LinearClassifier):
         *,
         priors: Any = None,
         regularization: str = "standardized",
+        include: Any = None,
+        exclude: Any = None,
+        normalise: str | None = None,
+        reference_genes: Any = None,
         device: str | None = None,
         max_memory: float | str | None = None,
     ) -> None:
@@ -72,6 +78,10 @@ class SCRDA(LinearClassifier):
         self.threshold = threshold
         self.priors = priors
         self.regularization = regularization
+        self.include = include
+        self.exclude = exclude
+        self.normalise = normalise
+        self.reference_genes = reference_genes
         self.device = device
         self.max_memory = max_memory
 
@@ -95,6 +105,10 @@ class SCRDACV(TunedClassifier):
         As in `SCRDA`.
     cv, n_repeats, rule, scoring, max_genes, calibrate, random_state
         As in `PAMCV`.
+    include, exclude, normalise, reference_genes
+        As in `PAM`.
+    portable : bool, default=False
+        Fit a rule on ranks, which calls single samples from other platforms.
 
     Attributes
     ----------
@@ -127,6 +141,11 @@ class SCRDACV(TunedClassifier):
         max_genes: int | None = None,
         calibrate: bool = True,
         random_state: Any = 0,
+        include: Any = None,
+        exclude: Any = None,
+        normalise: str | None = None,
+        reference_genes: Any = None,
+        portable: bool = False,
         device: str | None = None,
         max_memory: float | str | None = None,
     ) -> None:
@@ -141,6 +160,11 @@ class SCRDACV(TunedClassifier):
         self.max_genes = max_genes
         self.calibrate = calibrate
         self.random_state = random_state
+        self.include = include
+        self.exclude = exclude
+        self.normalise = normalise
+        self.reference_genes = reference_genes
+        self.portable = portable
         self.device = device
         self.max_memory = max_memory
 

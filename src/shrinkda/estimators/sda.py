@@ -56,6 +56,8 @@ class SDA(CalibratedClassifier):
         Seeds those folds.
     device, max_memory
         As in `PAM`.
+    include, exclude, normalise, reference_genes
+        As in `PAM`.
 
     Attributes
     ----------
@@ -98,6 +100,10 @@ class SDA(CalibratedClassifier):
         calibrate: bool = True,
         cv: Any = 5,
         random_state: Any = 0,
+        include: Any = None,
+        exclude: Any = None,
+        normalise: str | None = None,
+        reference_genes: Any = None,
         device: str | None = None,
         max_memory: float | str | None = None,
     ) -> None:
@@ -110,6 +116,10 @@ class SDA(CalibratedClassifier):
         self.calibrate = calibrate
         self.cv = cv
         self.random_state = random_state
+        self.include = include
+        self.exclude = exclude
+        self.normalise = normalise
+        self.reference_genes = reference_genes
         self.device = device
         self.max_memory = max_memory
 
@@ -132,6 +142,9 @@ class SDA(CalibratedClassifier):
             "cat_scores_": home.array(path.cat_scores[0, ...]),
             "_varying": varying >= 0,
         }
+
+    def _tabled(self, selected: Host) -> slice:
+        return slice(None)
 
     def _per_gene(self, statistic: str, constant: float) -> Host:
         values, K = np.full(self._model.p, constant), len(self.classes_)

@@ -10,8 +10,8 @@ import pandas as pd
 
 from shrinkda._array import Host
 from shrinkda._array.rows import padded
-from shrinkda._data.operator import Data
 from shrinkda._folds.labels import Labels
+from shrinkda._folds.nuisance import Nuisances
 from shrinkda._folds.plan import NestedPlan, Plan, Samples
 from shrinkda._folds.splitters import make_splits, random_generator, warn_if_absent
 from shrinkda._model.rule import softmax
@@ -20,6 +20,7 @@ from shrinkda._tuning.outcome import errors_of_ties, held_out_scores
 from shrinkda._tuning.search import Recipe, search
 from shrinkda._tuning.sizing import Sizing
 from shrinkda.estimators.base import recipe_of, warn_if_no_genes
+from shrinkda.studies.data import Opened
 from shrinkda.studies.design import Fold
 from shrinkda.studies.nesting import Grouping, with_priors_of
 from shrinkda.studies.outcomes import Calls
@@ -35,23 +36,35 @@ class Parent(NamedTuple):
 
 def fit_folds(
     estimator: Any,
-    data: Data,
+    opened: Opened,
     folds: list[Fold],
     genes: list[Host] | None,
     labels: Labels,
     grouping: Grouping,
+    nuisances: Nuisances | None,
     *,
     selecting: bool = False,
     average_ties: bool = False,
 ) -> list[Calls]:
     """What the estimator learns in each fold, on its own `genes` or on all, and its verdicts."""
     found: dict[int, Calls] = {}
+    if genes is not None and (included := opened.candidates.included) is not None:
+        genes = [np.union1d(own, np.flatnonzero(included)) for own in genes]
     for present, numbers in _by_classes(folds).items():
         known = Labels(labels.classes[list(present)], labels.codes, labels.sizes[list(present)])
         recipe = recipe_of(with_priors_of(estimator, labels, list(present)), known, selecting)
+        samples = Samples(len(present))
+        samples = samples if nuisances is None else nuisances.added_to(samples)
         parents = [
             _parent(
-                i, folds[i], None if genes is None else genes[i], present, known, grouping, recipe
+                i,
+                folds[i],
+                None if genes is None else genes[i],
+                present,
+                known,
+                samples,
+                grouping,
+                recipe,
             )
             for i in numbers
         ]
@@ -59,10 +72,10 @@ def fit_folds(
         def fit(
             batch: list[Parent], recipe: Recipe = recipe, present: Any = present
         ) -> list[Calls]:
-            return _fit(recipe, data, batch, np.array(present), len(labels.classes), average_ties)
+            return _fit(recipe, opened, batch, np.array(present), len(labels.classes), average_ties)
 
-        batches = list(_batches(recipe, data, parents))
-        for batch, calls in zip(batches, data.tiling.map(fit, batches), strict=True):
+        batches = list(_batches(recipe, opened, parents))
+        for batch, calls in zip(batches, opened.data.tiling.map(fit, batches), strict=True):
             found |= {parent.number: own for parent, own in zip(batch, calls, strict=True)}
     return [found[number] for number in range(len(folds))]
 
@@ -82,13 +95,14 @@ def _parent(
     genes: Host | None,
     present: tuple[int, ...],
     known: Labels,
+    samples: Samples,
     grouping: Grouping,
     recipe: Recipe,
 ) -> Parent:
     """A fold's rows of the plan. Its inner folds are those that `fit` would draw."""
     codes = np.searchsorted(present, fold.codes).clip(max=len(present) - 1).astype(np.int16)
     train = np.bincount(fold.train, minlength=len(codes)).astype(np.uint32)
-    row = Plan(Samples(len(present)), train[None, :], fold.test[None, :], codes[None, :])
+    row = Plan(samples, train[None, :], fold.test[None, :], codes[None, :])
     own = Labels(known.classes, codes[fold.train].astype(int), np.bincount(codes[fold.train]))
     if not fold.permutation:
         own.warn_if_small()
@@ -109,9 +123,10 @@ def _inner_splits(tuning: Tuning, codes: Host, rows: Host, grouping: Grouping) -
     return make_splits(tuning.cv, codes, groups, tuning.n_repeats, rng, replicates)
 
 
-def _batches(recipe: Recipe, data: Data, parents: list[Parent]) -> Iterator[list[Parent]]:
+def _batches(recipe: Recipe, opened: Opened, parents: list[Parent]) -> Iterator[list[Parent]]:
     """Parents with equally many children, and about as many genes, as many as fit at once."""
-    alike = collections.defaultdict(list)
+    data, alike = opened.data, collections.defaultdict(list)
+    together = data.shares_passes and opened.of_rows is None
     for parent in parents:
         alike[len(parent.children)].append(parent)
     for n_folds, waiting in alike.items():
@@ -122,19 +137,22 @@ def _batches(recipe: Recipe, data: Data, parents: list[Parent]) -> Iterator[list
             K, m = widest.row.samples.n_classes, widest.children.held_out.shape[1]
             sizing = Sizing.of(recipe.method, data.tiling, data.n, p, K, m)
             most = sizing.parents_at_once(n_folds, 0 if widest.genes is None else data.n * p)
-            count = data.tiling.even(len(waiting), most if data.shares_passes else 1)[-1]
+            count = data.tiling.even(len(waiting), most if together else 1)[-1]
             yield waiting[: count.stop - count.start]
             waiting = waiting[count.stop - count.start :]
 
 
 def _fit(
-    recipe: Recipe, data: Data, batch: list[Parent], present: Host, K: int, average_ties: bool
+    recipe: Recipe, opened: Opened, batch: list[Parent], present: Host, K: int, average_ties: bool
 ) -> list[Calls]:
     plan = NestedPlan(*(Plan.joined(rows) for rows in zip(*(p[-2:] for p in batch), strict=True)))
+    data = opened.data if opened.of_rows is None else opened.of_rows(batch[0].fold.train)
+    candidates = opened.candidates
     given = [parent.genes for parent in batch if parent.genes is not None]
     if given:
-        data = data.select(padded(np.concatenate(given), np.array(list(map(len, given)))))
-    found = search(recipe, data, plan)
+        columns = padded(np.concatenate(given), np.array(list(map(len, given))))
+        data, candidates = data.select(columns), candidates.select(columns)
+    found = search(recipe, data, plan, candidates)
     warn_if_no_genes(found, np.flatnonzero([not parent.fold.permutation for parent in batch]))
     probabilities = np.zeros((*plan.parents.held_out.shape, K))
     scores = held_out_scores(found)

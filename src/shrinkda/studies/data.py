@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,16 @@ from shrinkda._data.inspection import first_observed
 from shrinkda._data.operator import Data
 from shrinkda._data.source import Source
 from shrinkda._data.storage import open_data, where_to_fit
+from shrinkda._tuning.candidates import Candidates
 from shrinkda.estimators.base import LinearClassifier
+from shrinkda.estimators.inputs import View
 from shrinkda.studies.nesting import is_ours, parts
+
+
+class Opened(NamedTuple):
+    data: Data
+    of_rows: Callable[[Host], Data] | None  # stands in for `data` if a fold learns its normaliser
+    candidates: Candidates
 
 
 class Shared:
@@ -47,13 +55,23 @@ class Shared:
         return self.X.copy() if is_table(self.X) else np.array(self.X)
 
     @contextlib.contextmanager
-    def opened_for(self, model: Any) -> Iterator[Data]:
+    def opened_for(self, model: Any, view: View) -> Iterator["Opened"]:
         """X as one of our estimators reads it: on its device, if there is room for it there."""
         source, place, _ = where_to_fit(Source(as_source(self.X).values), model.device)
         with source.working(place, parameters.memory(model.max_memory)) as tiling:
-            if (key := (model.device, model.max_memory)) not in self._opened:
-                self._opened[key] = open_data(source, tiling).inspected().loaded()
-            yield self._opened[key].with_cores(tiling)
+
+            def normalised(rows: Host) -> Data:
+                seen = view.normaliser(source, rows).apply(source, tiling)
+                return open_data(seen, tiling).inspected().loaded()
+
+            learnt = view.kind == "reference"
+            if (
+                key := (model.device, model.max_memory, None if learnt else view.kind)
+            ) not in self._opened:
+                raw = open_data(source, tiling) if learnt else normalised(np.arange(0))
+                self._opened[key] = raw.inspected()
+            data = self._opened[key].with_cores(tiling)
+            yield Opened(data, normalised if learnt else None, view.candidates(source, tiling))
 
     def part(self, model: Any, rows: Host, genes: Index = ALL) -> Any:
         """Some samples and genes, in the user's own kind of container."""

@@ -8,11 +8,12 @@ import numpy as np
 from shrinkda._array import Host
 from shrinkda._array.rows import ALL, Index
 from shrinkda._folds.labels import Labels
+from shrinkda._folds.nuisance import Nuisances
 from shrinkda.studies import loop
 from shrinkda.studies.batched import fit_folds
 from shrinkda.studies.data import Shared
 from shrinkda.studies.design import Fold
-from shrinkda.studies.nesting import Grouping, Nested, is_ours
+from shrinkda.studies.nesting import Grouping, Nested
 from shrinkda.studies.outcomes import Calls, Outcome
 
 
@@ -23,6 +24,7 @@ class Job:
     data: Shared
     labels: Labels
     grouping: Grouping
+    nuisances: Nuisances | None
     selectors: list[Nested | None]
     classifiers: list[Nested]
     detailed: bool  # whether to report probabilities and genes, for the true labels
@@ -54,18 +56,22 @@ class Job:
 
     def _select(self, selector: Nested, folds: list[Fold]) -> list[Host]:
         design = self.labels, self.grouping
-        if not is_ours(selector.estimator):
+        if selector.view is None:
             return [loop.select(selector, self.data, fold, *design) for fold in folds]
-        with self.data.opened_for(selector.estimator) as data:
-            found = fit_folds(selector.estimator, data, folds, None, *design, selecting=True)
+        with self.data.opened_for(selector.estimator, selector.view) as data:
+            found = fit_folds(
+                selector.estimator, data, folds, None, *design, self.nuisances, selecting=True
+            )
         return [calls.genes for calls in found]
 
     def _classify(self, model: Nested, folds: list[Fold], genes: list[Host] | None) -> list[Calls]:
         design = self.labels, self.grouping
-        if is_ours(model.estimator):
-            with self.data.opened_for(model.estimator) as data:
+        if model.view is not None:
+            with self.data.opened_for(model.estimator, model.view) as data:
                 ties = self.average_ties
-                found = fit_folds(model.estimator, data, folds, genes, *design, average_ties=ties)
+                found = fit_folds(
+                    model.estimator, data, folds, genes, *design, self.nuisances, average_ties=ties
+                )
             pairs = zip(found, folds, strict=True)
             return [
                 calls if self._is_detailed(fold) else Calls(*calls[:2]) for calls, fold in pairs

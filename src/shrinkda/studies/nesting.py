@@ -16,8 +16,10 @@ from sklearn.utils.validation import has_fit_parameter
 
 from shrinkda import _parameters as parameters
 from shrinkda._array import Host, to_numpy
+from shrinkda._data.source import Source
 from shrinkda._folds.labels import Labels
 from shrinkda.estimators.base import LinearClassifier
+from shrinkda.estimators.inputs import View
 
 
 def is_ours(model: Any) -> bool:
@@ -61,7 +63,11 @@ class Grouping(NamedTuple):
 class Nested:
     """An estimator whose randomness is seeded and whose inner folds keep groups whole."""
 
-    def __init__(self, estimator: Any, seed: int, grouping: Grouping, device: str | None) -> None:
+    def __init__(
+        self, estimator: Any, seed: int, grouping: Grouping, device: str | None, source: Source
+    ) -> None:
+        # Only our own estimators, which are fitted in batches, have a view.
+        self.view = View.of(estimator, source) if is_ours(estimator) else None
         for part in parts(estimator):
             cv = getattr(part, "cv", None)
             if isinstance(cv, Iterable) and not isinstance(cv, str):

@@ -23,6 +23,7 @@ from shrinkda._stats.training import Training
 from shrinkda._tuning.prepare import prepare
 from shrinkda._tuning.sizing import Sizing
 from shrinkda.estimators.base import recipe_of
+from shrinkda.estimators.inputs import View
 from shrinkda.estimators.pam import PAM, PAMCV
 
 QUARTILE_VALUES = 10**6  # the null's quartiles come from the first permutations that give so many
@@ -68,9 +69,10 @@ def permutation_fdr(
 
     source, place, _ = where_to_fit(source, pam.device)
     with source.working(place, parameters.memory(pam.max_memory)) as tiling:
-        true = prepare(
-            open_data(source, tiling), Plan.whole(Samples(K), labels.codes[None])
-        ).parents
+        view, plan = View.of(pam, source), Plan.whole(Samples(K), labels.codes[None, :])
+        seen = view.normaliser(source, np.arange(n)).apply(source, tiling)
+        true = prepare(open_data(seen, tiling), plan).parents
+        true = view.candidates(source, tiling).applied(true, np.arange(1))
         data, inherited, genes = true.data, method.inherited(true), true.moments.varying()[0]
         observed, genes = method.fit(true, inherited), genes[genes >= 0]
         grid, d = observed.grid(), to_numpy(observed.d(genes))
@@ -79,7 +81,8 @@ def permutation_fdr(
         def permuted(batch: slice) -> tuple[Host, Host]:
             """Some shuffles' gene counts, and the d of those among the first `wanted`."""
             design = Design(Plan.whole(Samples(K), shuffled[batch]), data.place)
-            path = method.fit(Training.of(data, design), inherited, observed.s0)
+            rows = Training.of(data, design).restricted(true.included, true.excluded)
+            path = method.fit(rows, inherited, observed.s0)
             counts = count_above(data.tiling, path.strength, grid.thresholds)[:, 0]
             some = slice(0, min(wanted - batch.start, span(batch)))
             return counts, to_numpy(pick(path.d(genes), some, 0)) if some.stop > 0 else d[:0]

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from shrinkda._folds.labels import encode_groups, encode_labels
+from shrinkda._folds.nuisance import Nuisances
 from shrinkda._folds.replicates import find_replicates
 from shrinkda._folds.splitters import random_generator, warn_if_absent
 from shrinkda.studies import workers
@@ -49,16 +50,19 @@ class Study:
         seed = int(rng.integers(2**31))
         self.data, self.source = prepare_data(X, models)
         labels, groups = encode_labels(y, self.source), encode_groups(groups, self.source)
+        self.nuisances: Nuisances | None = None
         self.numbers = numbers_of(self.source)
         replicates = None if self.numbers is None else find_replicates(self.numbers, labels.codes)
         cv = list(cv) if isinstance(cv, Iterator) else seeded(cv, seed)
         self.design = Design(cv, n_repeats, labels, groups, replicates, rng)
         self.grouping = Grouping(self.design.groups, replicates, given=groups is not None)
         self.selectors = [
-            None if model is None else Nested(model, seed, self.grouping, device)
+            None if model is None else Nested(model, seed, self.grouping, device, self.source)
             for model in selectors
         ]
-        self.classifiers = [Nested(model, seed, self.grouping, device) for model in classifiers]
+        self.classifiers = [
+            Nested(model, seed, self.grouping, device, self.source) for model in classifiers
+        ]
 
     def groups(self) -> pd.Series | None:
         """The groups that the folds keep whole, by sample."""
@@ -81,7 +85,15 @@ class Study:
         _, heard = overheard(lambda splits: warn_if_absent(splits, design.labels), design.splits)
         total = design.n_folds * (n_permutations + 1)
         heard += workers.run(
-            Job(self.data, design.labels, self.grouping, *nested, detailed, average_ties),
+            Job(
+                self.data,
+                design.labels,
+                self.grouping,
+                self.nuisances,
+                *nested,
+                detailed,
+                average_ties,
+            ),
             _tasks(design.folds(n_permutations), self._task_size(models, total, n_jobs)),
             take,
             n_folds=total,
