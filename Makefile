@@ -3,18 +3,28 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 DEV = .venv/bin
 
-.PHONY: demo test lint gpu
+.PHONY: demo test lint docs examples gpu
 
 demo: .venv-demo/.ready
 	.venv-demo/bin/shrinkda demo
 
+# Each core runs its own test files on one thread. A test about threads asks for more itself.
 test: .venv/.ready
-	$(DEV)/python -m pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
+	$(DEV)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: .venv/.ready
 	$(DEV)/ruff check .
 	$(DEV)/ruff format --check .
 	$(DEV)/mypy
+	$(DEV)/lint-imports
+
+docs: .venv/.ready
+	$(DEV)/mkdocs build --strict
+
+# Rewrites the outputs and pictures in the README, the pages and the notebooks.
+examples: .venv/.ready
+	$(DEV)/python tests/examples.py
 
 # Runs from the source tree with $(PYTHON)'s own packages, and installs nothing. --list fails
 # unless a GPU is usable, so that neither skipped tests nor stand-ins can pass for a run.

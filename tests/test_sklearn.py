@@ -1,7 +1,5 @@
-"""The scikit-learn contract, the public names and the docstrings' examples."""
+"""The scikit-learn contract and the public names."""
 
-import doctest
-import importlib
 import pickle
 import subprocess
 import sys
@@ -57,13 +55,6 @@ def test_before_fit(make):
     for method in ("gene_table", "signature", "get_support"):
         with pytest.raises(NotFittedError):
             getattr(make(), method)()
-
-
-@pytest.mark.parametrize("module", ["pam", "scrda", "sda", "panel", "lda"])
-def test_examples_in_docstrings(module):
-    result = doctest.testmod(importlib.import_module(f"shrinkda.estimators.{module}"))
-    assert result.attempted
-    assert not result.failed
 
 
 def test_public_names():

@@ -47,9 +47,10 @@ def test_the_budget_changes_nothing(backend, make, shape):
 @every_estimator
 def test_threads_change_nothing(make):
     X, y = study(60, 6000)
-    before = threadpool_info()
-    threaded = make().fit(X, y)
-    assert threadpool_info() == before
+    with threadpool_limits(2):
+        before = threadpool_info()
+        threaded = make().fit(X, y)
+        assert threadpool_info() == before
     with threadpool_limits(1):
         assert_same_model(threaded, X, make().fit(X, y), X, atol=0)
 
