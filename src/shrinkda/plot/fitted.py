@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkda._array import Host, to_numpy
+from shrinkda._array import Host, place_of, to_numpy
 
 
 def gene_scores(model: Any) -> tuple[Host, Host]:
@@ -15,8 +15,10 @@ def gene_scores(model: Any) -> tuple[Host, Host]:
 
 
 def gene_values(model: Any, X: Any, genes: Host) -> Host:
-    """(n, g) the values of some genes in `X`, which must have all that the model was fitted on."""
+    """(n, g) some genes of `X`, which has all that the model was fitted on, once normalised."""
     ascending, order = np.unique(genes, return_inverse=True)
-    values = model.model_.new_samples(X).read(genes=ascending)
+    source = model.model_.new_samples(X)
+    with source.working(place_of(source.values), None) as tiling:
+        values = model.model_.normaliser.apply(source, tiling).read(genes=ascending)
     values = values.toarray() if hasattr(values, "toarray") else to_numpy(values)
     return values[:, order].astype(float)

@@ -55,7 +55,7 @@ def adapt(
     signature: "Signature", genes: Genes, checks: dict[str, Genes], *, check_scale: bool
 ) -> "Signature":
     """The signature for the site of a cohort, given its rule's genes and those of its checks."""
-    if not len(signature.genes):
+    if not len(signature.markers):
         return signature
     rows = np.sort(np.random.default_rng(0).permutation(genes.n)[:MOST_ROWS])
     values = genes.read(rows)

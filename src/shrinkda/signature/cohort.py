@@ -14,9 +14,16 @@ from shrinkda._array.shared import cached_property
 from shrinkda._array.tiling import split
 from shrinkda._data.inputs import as_source, some
 from shrinkda._data.source import Source
+from shrinkda._model.normaliser import (
+    Normaliser,
+    first_cell,
+    log_of,
+    on_host,
+    per_million,
+    refuse_negative,
+)
 from shrinkda._names import GeneMap, describes_samples, is_counter, match_genes
 from shrinkda.signature.training import as_text, digest, load_genes
-from shrinkda.signature.transforms import first_cell, log_of, on_host, per_million, refuse_negative
 
 if TYPE_CHECKING:
     from shrinkda.signature.signature import Signature
@@ -54,6 +61,22 @@ class Ranked:
 
 
 @dataclass(frozen=True)
+class ReferenceGenes:
+    """The genes against whose mean log a sample is normalised."""
+
+    positions: Host  # (r,) among the signature's genes
+    levels: Host  # (r,) their mean logs in training
+    logged: bool  # whether the values are logs already, as Ct values are
+
+    @classmethod
+    def load(cls, fields: dict[str, Any] | None) -> Self | None:
+        if fields is None:
+            return None
+        positions, levels = np.array(fields["positions"], int), np.array(fields["levels"], float)
+        return cls(positions, levels, bool(fields["logged"]))
+
+
+@dataclass(frozen=True)
 class Genes:
     """Some genes of a cohort. Those that it lacks read as NaN."""
 
@@ -61,6 +84,7 @@ class Genes:
     present: Host  # (m,)
     factors: Host | None  # (n,) what `log_of` takes, if there is a transform
     n: int
+    logged: bool = False  # If so, the factors are only added.
 
     def read(self, rows: Index) -> Host:
         """A new float64 block, in which every value that cannot be used is NaN."""
@@ -68,7 +92,9 @@ class Genes:
             return np.full((len(np.arange(self.n)[rows]), len(self.present)), np.nan)
         block = self.source.read(rows)
         values = np.array(block.toarray() if self.source.sparse else to_numpy(block), float)
-        if self.factors is not None:
+        if self.factors is not None and self.logged:
+            values += self.factors[rows, None]
+        elif self.factors is not None:
             values[values < 0] = np.nan
             values = log_of(values, self.factors[rows, None])
         values[np.isinf(values)] = np.nan
@@ -93,6 +119,7 @@ class Cohort:
             X = pd.DataFrame(X.to_numpy()[None, :], [0 if X.name is None else X.name], X.index)
         self._training, self._transform = signature.training, signature.transform
         self._signature, self._total = signature, signature.total
+        self._logged = signature.reference is not None and signature.reference.logged
         if isinstance(X, pd.DataFrame):
             self._table, self.samples, names = X, X.index, X.columns
         else:
@@ -110,7 +137,7 @@ class Cohort:
         # Integers are compared as they are, which saves writing 450,000 of them as text.
         self._numbered = names.dtype.kind == "i" and genes.dtype.kind == "i"
         self._keys = names if self._numbered else as_text(names)
-        self.notes: list[str] = []  # on genes that were found under another name
+        self.notes: list[str] = []  # on genes that were found under another name, or not at all
         if self._training.named:
             parts = signature.own, signature.background, signature.total, signature.ranked
             others = [part.genes for part in parts if part is not None]
@@ -225,7 +252,13 @@ class Cohort:
 
     def _genes(self, source: Source | None, present: Host) -> Genes:
         source = None if source is None else source.stored("csr")
-        return Genes(source, present, None if source is None else self._factors, len(self.samples))
+        return Genes(
+            source,
+            present,
+            None if source is None else self._factors,
+            len(self.samples),
+            self._logged,
+        )
 
     def _locate(self, genes: pd.Index) -> tuple[Host, Host]:
         """Each gene's first column or −1, and whether it has more than one."""
@@ -270,11 +303,13 @@ class Cohort:
                 f"X contains infinity at {first_cell(source, infinite)}. If it is the log of "
                 "zero, add the training data's offset first; if the value is unknown, use NaN."
             )
-        if self._transform is not None:
+        if self._transform is not None and not self._logged:
             refuse_negative(source, self._transform)
 
     @cached_property
     def _factors(self) -> Host | None:
+        if self._signature.reference is not None:
+            return self._reference_factors(self._signature.reference)
         if self._transform != "log-cpm":
             return None if self._transform is None else np.ones(len(self.samples))
         columns, share = self._counted()
@@ -284,6 +319,28 @@ class Cohort:
         counts = as_source(table.infer_objects() if isinstance(table, pd.DataFrame) else table)
         refuse_negative(counts, "log-cpm")
         return share * per_million(counts)
+
+    def _reference_factors(self, reference: ReferenceGenes) -> Host:
+        names = self._signature.reference_genes
+        columns = self.find(self._signature.genes)[reference.positions]
+        if (source := self._take(columns[present := columns >= 0])) is None or present.mean() < 0.5:
+            raise ValueError(
+                f"X has {present.sum()} of the {len(names)} reference genes against which the "
+                f"signature normalises, and half are needed. It lacks {some(names[~present], 20)}."
+            )
+        if not present.all():
+            self.notes.append(
+                f"Reference gene {some(names[~present], 20)} is absent, so the others normalise."
+            )
+        self._refuse_values(source)
+        values = Genes(source, present, None, len(self.samples)).read(slice(None))
+        normaliser = Normaliser("reference", reference.positions, reference.levels, self._logged)
+        if (lacking := np.isnan(factors := normaliser.reference_factors(values))).any():
+            raise ValueError(
+                f"No reference gene was measured in sample {some(self.samples[lacking])}: all are "
+                "missing or zero. Remove those samples."
+            )
+        return factors
 
     def _counted(self) -> tuple[Host, float]:
         """The columns of a sample's total, and the share of a training total that they hold."""

@@ -72,7 +72,7 @@ def reference_genes(signature: "Signature", reference: Reference, values: Host) 
 
 def positions(signature: "Signature", reference: Reference) -> Host:
     """Where the genes of its own reference, whose names are unique, stand among a signature's."""
-    return signature.genes.get_indexer_for(reference.genes)
+    return signature.markers.get_indexer_for(reference.genes)
 
 
 def _own_coef(signature: "Signature") -> Host:
@@ -87,7 +87,7 @@ def _described_classes(signature: "Signature") -> Host:
     if (own := signature.own) is None:
         assert signature.background is not None
         return np.arange(len(signature.background.centroids))
-    values = np.full((len(own.centroids), len(signature.genes)), np.nan)
+    values = np.full((len(own.centroids), len(signature.markers)), np.nan)
     values[:, positions(signature, own)] = own.centroids * own.deviation
     return linear_sum_assignment(signature.rule.scores(values), maximize=True)[1]
 

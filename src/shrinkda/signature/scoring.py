@@ -12,7 +12,8 @@ from shrinkda._data.inputs import some
 from shrinkda.signature.adaptation import adapt
 from shrinkda.signature.checks import Reference, inspect_scale
 from shrinkda.signature.cohort import Cohort, Genes
-from shrinkda.signature.rules import Centroids
+from shrinkda.signature.covariates import Adjusted
+from shrinkda.signature.rules import Centroids, Linear
 from shrinkda.signature.shift import cohort_shift
 
 if TYPE_CHECKING:
@@ -73,20 +74,31 @@ class Scored:
         return pd.DataFrame(columns, index=self.samples)
 
 
-def read(signature: "Signature", X: Any, gene_map: Any) -> tuple[Cohort, Genes, dict[str, Genes]]:
+def read(
+    signature: "Signature", X: Any, covariates: Any, gene_map: Any
+) -> tuple[Cohort, Genes, dict[str, Genes]]:
     """The cohort, the rule's genes in it, and those of each of the signature's checks."""
     cohort = Cohort(X, signature, gene_map)
-    columns = cohort.find(signature.genes)
+    columns = cohort.find(signature.genes)[: len(signature.markers)]
     _refuse_few(signature, cohort, columns >= 0)
     genes = cohort.own(columns)
+    if signature.covariates is not None:
+        genes = signature.covariates.removed_from(genes, covariates, X, cohort.samples)
+    elif covariates is not None:
+        raise ValueError("This signature was fitted without covariates, so it takes none.")
     references = {key: getattr(signature, key) for key in ("own", "background")}
     return cohort, genes, {key: cohort.others(r.genes) for key, r in references.items() if r}
 
 
 def score(
-    signature: "Signature", X: Any, gene_map: Any, recentre: bool, check_scale: bool
+    signature: "Signature",
+    X: Any,
+    covariates: Any,
+    gene_map: Any,
+    recentre: bool,
+    check_scale: bool,
 ) -> Scored:
-    cohort, genes, others = read(signature, X, gene_map)
+    cohort, genes, others = read(signature, X, covariates, gene_map)
     if recentre:
         signature = adapt(signature, genes, others, check_scale=check_scale)
     checks = {key: (getattr(signature, key), found) for key, found in others.items()}
@@ -95,7 +107,7 @@ def score(
     if coverage.max() < signature.training.coverage - ENOUGH:
         raise ValueError(
             f"No sample has {_enough(signature)} (at most {coverage.max():.0%}): these genes are "
-            f"missing (NaN) or absent: {some(signature.genes[missing], 10)}."
+            f"missing (NaN) or absent: {some(signature.markers[missing], 10)}."
         )
     scored = Scored(signature, cohort.samples, scores, coverage, checks)
     doubts = ""
@@ -123,14 +135,18 @@ def _scores(signature: "Signature", genes: Genes, checks: Checks) -> tuple[Host,
     censored = (rule.fill != rule.centre) & genes.present
     for rows in genes.slices():
         block = genes.read(rows)
+        holes = np.isnan(block) & genes.present
         if censored.any():
-            low = np.isnan(block) & censored
+            low = holes & censored
             low[_failed(block, rows, checks)] = False
             np.copyto(block, rule.fill, where=low)
         gaps = np.isnan(block)
         coverage.append(coverage_of(gaps, weights) if gaps.any() else np.ones(len(block)))
         missing |= gaps.any(axis=0)
         scores.append(rule.scores(block))
+        if isinstance(genes, Adjusted) and isinstance(rule, Linear):
+            # As in training, a missing value is filled before the covariates' effects go.
+            scores[-1] -= (genes.shift(rows) * holes) @ rule.coef.T
     return np.concatenate(scores), np.concatenate(coverage), missing
 
 
@@ -146,11 +162,11 @@ def _refuse_few(signature: "Signature", cohort: Cohort, present: Host) -> None:
     if (share := float(coverage_of(~present, signature.weights))) >= ENOUGH:
         return
     hint = " ".join([*cohort.notes, "If the identifiers are of another kind, pass gene_map=."])
-    if cohort.rows_among(signature.genes) > present.sum():
+    if cohort.rows_among(signature.markers) > present.sum():
         hint = "Its rows are named like the signature's genes: transpose X."
     raise ValueError(
         f"X has {present.sum():,} of the signature's {len(present):,} genes, with {share:.0%} "
-        f"of its weight, and half is needed. It lacks {some(signature.genes[~present])}; its own "
+        f"of its weight, and half is needed. It lacks {some(signature.markers[~present])}; its own "
         f"columns are {some(cohort.names)}. {hint}"
     )
 
@@ -159,7 +175,7 @@ def _scale_doubts(scored: Scored, genes: Genes) -> str:
     """Refuse a cohort on another scale, or say which samples seem to be."""
     signature, samples = scored.signature, scored.samples
     if isinstance(rule := signature.rule, Centroids) and rule.offset is None:
-        centred = len(signature.genes) >= 16 and (rule.centroids < 0).mean() > 0.25
+        centred = len(signature.markers) >= 16 and (rule.centroids < 0).mean() > 0.25
         if centred and not any((block < 0).any() for block in genes.blocks()):
             return (
                 "The centroids are centred gene by gene, but X has no negative value. Centre each "
@@ -184,7 +200,7 @@ def _gap_doubts(scored: Scored, present: Host, missing: Host) -> str:
         gaps = "count as the site's typical level"
     lines = [
         f"{which.sum():,} of the signature's {len(which):,} genes {state}, and "
-        f"{gaps}: {some(signature.genes[which], 50)}."
+        f"{gaps}: {some(signature.markers[which], 50)}."
         for which, state in ((~present, "are absent"), (missing & present, "have missing values"))
         if which.any()
     ]

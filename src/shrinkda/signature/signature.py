@@ -1,6 +1,5 @@
 """The `Signature` class."""
 
-import math
 import os
 import warnings
 from dataclasses import dataclass
@@ -10,24 +9,24 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from shrinkda._array import Host, to_numpy
+from shrinkda._array import Host
 from shrinkda._data.inputs import some
 from shrinkda._model.model import Model
 from shrinkda._model.profile import SMALLEST_CLASS
 from shrinkda._names import GeneMap
-from shrinkda.signature import file, published
+from shrinkda.signature import file, fitted, published
 from shrinkda.signature.adaptation import Site, adapt
 from shrinkda.signature.checks import Reference
-from shrinkda.signature.cohort import Ranked, Total
-from shrinkda.signature.rules import KINDS, Linear, Rule
-from shrinkda.signature.scoring import SignatureWarning, coverage_of, read, score
-from shrinkda.signature.training import Training, as_text, digest, load_genes, rounded
+from shrinkda.signature.cohort import Ranked, ReferenceGenes, Total
+from shrinkda.signature.covariates import Covariates
+from shrinkda.signature.rules import KINDS, Rule
+from shrinkda.signature.scoring import SignatureWarning, read, score
+from shrinkda.signature.training import Training, load_genes, plain_classes
 from shrinkda.signature.transforms import check_name
 
 if TYPE_CHECKING:
     from shrinkda.signature.validation import Validation
 
-MARGIN = 2.25  # standard deviations of the distance on the rule's genes, beyond which is unknown
 CLASS_TYPES = {"str": str, "int": int, "float": float, "bool": bool}
 # The optional parts of a signature, by their attribute, which is also their field in the file.
 SECTIONS: dict[str, Any] = {
@@ -35,6 +34,8 @@ SECTIONS: dict[str, Any] = {
     "background": Reference,
     "total": Total,
     "ranked": Ranked,
+    "reference": ReferenceGenes,
+    "covariates": Covariates,
     "site": Site,
 }
 
@@ -49,10 +50,12 @@ class Signature:
     Attributes
     ----------
     genes : pandas.Index
-        The genes that the rule uses; their positions, if the training data had no names.
+        All the genes to measure; their positions, if the training data had no names.
+    markers, reference_genes : pandas.Index
+        Those that the rule weighs, and those that only normalise them.
     classes : ndarray
         The labels, in the order of the columns of `predict_proba`.
-    transform : {None, "log2", "log-cpm"}
+    transform : {None, "log2", "log-cpm", "reference"}
         What is done to new data first.
 
     Examples
@@ -76,53 +79,14 @@ class Signature:
     background: Reference | None = None
     total: Total | None = None
     ranked: Ranked | None = None
+    reference: ReferenceGenes | None = None
+    covariates: Covariates | None = None
     site: Site | None = None
 
     @classmethod
     def from_model(cls, model: Model, *, transform: str | None = None) -> Self:
         """The signature of a fitted model, whose training data had been through `transform`."""
-        check_name(transform)
-        names = model.gene_names
-        names = names if names.dtype.kind == "i" else as_text(names)
-        fitted, profile, p = model.rule, model.profile, len(names)
-        parts = fitted.centre, fitted.fill, fitted.coef, fitted.intercept
-        centre, fill, coef, intercept = (to_numpy(part).astype(float) for part in parts)
-        weights = rounded(profile.weights)
-        # A fill that differs from the centre marks a gene as censored, so rounding must not count.
-        same = np.abs(fill - centre) * np.ptp(coef, axis=0) <= 1e-3 * weights
-        rule = Linear(centre, np.where(same, centre, fill), coef, intercept)
-        g, twice = len(fitted.genes), names.duplicated(keep=False)
-        columns = fitted.genes[twice[fitted.genes]].tolist()
-        unknown = (1 - profile.observed) * same
-        training = Training(
-            n_genes=p,
-            named=not names.equals(pd.RangeIndex(p)),
-            repeated=as_text(names[columns]).tolist(),
-            columns=columns,
-            order=digest(as_text(names)) if columns else None,
-            method=model.method,
-            samples=profile.sizes.tolist(),
-            patients=profile.patients.tolist(),
-            private=bool(profile.patients.min() < SMALLEST_CLASS),
-            coverage=float(coverage_of(unknown, weights).round(3)),
-        )
-        # Genes chosen to separate these samples fit new ones less well: the best g of p chance
-        # differences have squares of about 2 log(p / g), spread here over the samples.
-        optimism = 2 * math.log(p / max(g, 1)) / max(profile.degrees, 1)
-        # The more genes the rule has to tell by, the more the background can let a new batch pass.
-        wider = 2 + min(g, 32) / 16
-        per_million = profile.per_million if transform == "log-cpm" else None
-        return cls(
-            pd.Index(names[fitted.genes].tolist()),
-            _plain_classes(model.classes),
-            transform,
-            rule,
-            weights,
-            training,
-            Reference.of(profile.own, names, ~twice, MARGIN, optimism),
-            Reference.of(profile.background, names, ~twice, wider, 0),
-            None if per_million is None else Total(names, rounded(per_million)),
-        )
+        return cls(**fitted.parts_of(model, transform))
 
     @classmethod
     def from_centroids(
@@ -186,15 +150,27 @@ class Signature:
     ) -> Self:
         check_name(transform)
         training = Training(len(genes), named=True)
-        return cls(genes, _plain_classes(classes), transform, rule, weights, training)
+        return cls(genes, plain_classes(classes), transform, rule, weights, training)
 
     def __repr__(self) -> str:
         transform = f", transform {self.transform!r}" if self.transform else ""
         notes = transform + ", portable" * (self.ranked is not None)
+        if self.covariates is not None:
+            notes += f", adjusted for {some(self.covariates.names)}"
         if self.site is not None:
             shares = ", ".join(f"{share:.0%}" for share in self.site.mix[:10])
             notes += f", adapted to {self.site.samples:,} samples with a mix of {shares}"
         return f"Signature({len(self.genes):,} genes, classes {some(self.classes)}{notes})"
+
+    @property
+    def markers(self) -> pd.Index:
+        """The genes that the rule weighs, which come first in `genes`."""
+        return self.genes if self.reference is None else self.genes[: len(self.weights)]
+
+    @property
+    def reference_genes(self) -> pd.Index:
+        """The genes against which a sample is normalised, if any."""
+        return self.genes[:0] if self.reference is None else self.genes[self.reference.positions]
 
     @property
     def mix(self) -> pd.Series | None:
@@ -202,7 +178,12 @@ class Signature:
         return None if self.site is None else pd.Series(self.site.mix, self.classes, name="mix")
 
     def adapt(
-        self, X: Any, *, gene_map: GeneMap | None = None, check_scale: bool = True
+        self,
+        X: Any,
+        *,
+        covariates: Any = None,
+        gene_map: GeneMap | None = None,
+        check_scale: bool = True,
     ) -> "Signature":
         """The signature for another site or platform, learned from unlabelled samples.
 
@@ -211,7 +192,7 @@ class Signature:
 
         Parameters
         ----------
-        X, gene_map
+        X, covariates, gene_map
             As in `report`. The samples should be of one site and of the signature's tissue.
         check_scale : bool, default=True
             Refuse a cohort if only one of it and the training data seems to be on a log scale.
@@ -233,7 +214,7 @@ class Signature:
         >>> adapted.predict(elsewhere.iloc[0]).tolist()
         ['NB']
         """
-        cohort, genes, others = read(self, X, gene_map)
+        cohort, genes, others = read(self, X, covariates, gene_map)
         if cohort.notes:
             warnings.warn(" ".join(cohort.notes), SignatureWarning, stacklevel=2)
         return adapt(self, genes, others, check_scale=check_scale)
@@ -242,17 +223,19 @@ class Signature:
         self,
         X: Any,
         *,
+        covariates: Any = None,
         gene_map: GeneMap | None = None,
         recentre: bool = False,
         check_scale: bool = True,
     ) -> Host:
         """The most probable class of each sample. The parameters are those of `report`."""
-        return self.classes[score(self, X, gene_map, recentre, check_scale).calls]
+        return self.classes[score(self, X, covariates, gene_map, recentre, check_scale).calls]
 
     def predict_proba(
         self,
         X: Any,
         *,
+        covariates: Any = None,
         gene_map: GeneMap | None = None,
         recentre: bool = False,
         check_scale: bool = True,
@@ -262,12 +245,15 @@ class Signature:
             raise ValueError(
                 f"Centroids give no probabilities. report(X) has each class's {self.rule.measure}."
             )
-        return self.rule.measures(score(self, X, gene_map, recentre, check_scale).scores)
+        return self.rule.measures(
+            score(self, X, covariates, gene_map, recentre, check_scale).scores
+        )
 
     def report(
         self,
         X: Any,
         *,
+        covariates: Any = None,
         gene_map: GeneMap | None = None,
         recentre: bool = False,
         check_scale: bool = True,
@@ -276,9 +262,12 @@ class Signature:
 
         Parameters
         ----------
-        X : DataFrame of shape (n_samples, n_genes), or one sample's Series
+        X : DataFrame or AnnData of shape (n_samples, n_genes), or one sample's Series
             Genes may come in any order. Absent and missing ones count as the training mean,
             except that a missing value is low if the training data had a detection limit.
+        covariates : DataFrame or mapping, optional
+            The values of those that the signature was fitted with. By default they are looked for
+            among the columns of `X`, or in its ``obs``.
         gene_map : dict, Series, DataFrame or path, optional
             Pairs of a name in `X` and the signature's name for it, either way round. Human symbols,
             Ensembl IDs and Entrez IDs are matched to each other without one.
@@ -303,7 +292,7 @@ class Signature:
         ValueError
             If under half of the weight is present, a name is ambiguous, or the scale is wrong.
         """
-        return score(self, X, gene_map, recentre, check_scale).table()
+        return score(self, X, covariates, gene_map, recentre, check_scale).table()
 
     def validate(
         self,
@@ -311,6 +300,7 @@ class Signature:
         y: Any,
         *,
         groups: Any = None,
+        covariates: Any = None,
         gene_map: GeneMap | None = None,
         recentre: bool = False,
         check_scale: bool = True,
@@ -319,7 +309,7 @@ class Signature:
 
         Parameters
         ----------
-        X, gene_map, recentre, check_scale
+        X, covariates, gene_map, recentre, check_scale
             As in `report`.
         y : array of shape (n_samples,)
             The true classes. They are matched to the signature's as text, in any letter case.
@@ -342,7 +332,7 @@ class Signature:
         """
         from shrinkda.signature.validation import validate  # Calling samples needs no statistics.
 
-        return validate(score(self, X, gene_map, recentre, check_scale), y, groups)
+        return validate(score(self, X, covariates, gene_map, recentre, check_scale), y, groups)
 
     def save(self, path: str | os.PathLike[str], *, private: bool = False) -> None:
         """Write a JSON file. One that is there is replaced in one step, and keeps its permissions.
@@ -363,7 +353,9 @@ class Signature:
             which = "A class"
             if self.training.patients is not None:
                 small = np.array(self.training.patients) < SMALLEST_CLASS
-                which = f"Class {some(self.classes[small])}"
+                which = (
+                    f"Class {some(self.classes[small])}" if small.any() else "A covariate's level"
+                )
             raise ValueError(
                 f"{which} has only one or two patients, who could be recognised from the "
                 "signature. Fit without it, or pass private=True if the file will not be shared."
@@ -389,13 +381,14 @@ class Signature:
             genes, transform = load_genes(fields.pop("genes")), fields.pop("transform")
             label = CLASS_TYPES[fields.pop("class_type")]
             classes = np.array([label(name) for name in fields.pop("classes")])
-            check_name(transform)
+            check_name(None if fields.get("reference") else transform)
+            weights = np.array(fields.pop("weights"), float)
             signature = cls(
                 genes,
                 classes,
                 transform,
-                KINDS[fields.pop("kind")].load(fields, len(classes), len(genes)),
-                np.array(fields.pop("weights"), float).reshape(len(genes)),
+                KINDS[fields.pop("kind")].load(fields, len(classes), len(weights)),
+                weights,
                 Training.load(fields.pop("training")),
                 **{name: part.load(fields.pop(name, None)) for name, part in SECTIONS.items()},
             )
@@ -406,11 +399,3 @@ class Signature:
                 f"{path} has {some(list(fields))}, which this shrinkda does not know. Upgrade it."
             )
         return signature
-
-
-def _plain_classes(classes: Host) -> Host:
-    """Dates, intervals and the like become text, as in the file."""
-    plain = classes.dtype.kind != "M" and all(
-        isinstance(c, str | int | float) for c in classes.tolist()
-    )
-    return classes.copy() if plain else classes.astype(str)

@@ -56,3 +56,11 @@ def digest(names: pd.Index) -> str:
 def rounded(values: Host) -> Host:
     """Three significant digits, which keep the file small."""
     return np.array([float(f"{value:.3g}") for value in values.tolist()])
+
+
+def plain_classes(classes: Host) -> Host:
+    """Dates, intervals and the like become text, as in the file."""
+    plain = classes.dtype.kind != "M" and all(
+        isinstance(c, str | int | float) for c in classes.tolist()
+    )
+    return classes.copy() if plain else classes.astype(str)
