@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import column_or_1d
 
 from shrinkda._array import Host, to_numpy
 from shrinkda._data.inputs import some
@@ -97,6 +96,8 @@ def per_sample(given: Any, source: Source, name: str) -> Host:
     else:
         missing = pd.isna(values)
     if values.ndim != 1:
+        from sklearn.utils import column_or_1d  # Applying a signature does not wait for it.
+
         values = column_or_1d(values, warn=True)
     n, p = source.shape
     if len(values) != n:
