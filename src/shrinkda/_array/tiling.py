@@ -11,8 +11,8 @@ from shrinkda._array import Array, Place
 from shrinkda._array.budget import Budget
 from shrinkda._array.threads import Cores, Piece, Result, borrowed_cores
 
-CACHE_BYTES = 3 << 20  # of a block on the CPU
-STRETCH = 4  # A block may be this many times larger where it would otherwise be too narrow.
+CACHE_BYTES = 6 << 20  # of a block on the CPU
+STRETCH = 2  # A block may be this many times larger where it would otherwise be too narrow.
 NARROW = 512  # positions; products over fewer are slow
 LARGEST_BLOCK = 1 << 30  # values; CUDA libraries index with 32 bits
 STREAMED_BLOCK = 1 << 26  # values, for blocks that pass through the host on their way to a card
