@@ -33,13 +33,14 @@ class Ladder(Rows):
 class PanelSizes:
     given: tuple[int, ...] | None = None
     max_genes: int | None = None
+    listed: int = SHORTLIST
 
     @property
     def count(self) -> int:
         return N_SIZES if self.given is None else len(self.given)
 
     def shortlist(self, p: int) -> int:
-        return min(max([SHORTLIST, *(self.given or ())]), p)
+        return min(max([self.listed, *(self.given or ())]), p)
 
     def ladder(self, n_varying: Host, included: Host | None) -> Ladder:
         forced = 0 if included is None else int(included.sum(axis=1).max())

@@ -22,6 +22,7 @@ from shrinkda._array import Array, Host, clip, largest_first, namespace, to_nump
 from shrinkda._array.rows import ALL, pick, pick_each, pick_lines
 from shrinkda._methods.interface import Cell, Grid, Inherited, Needs, Rules, Trial
 from shrinkda._methods.ladder import Ladder, PanelSizes
+from shrinkda._methods.portable import BlindRidge, nuisance
 from shrinkda._methods.sda import Intensities, gene_scores
 from shrinkda._stats import intensities
 from shrinkda._stats.per_gene import PerGene
@@ -68,6 +69,7 @@ class Elimination:
     given: Intensities
     ranking: str = "entropy"
     priors: Host | None = None
+    blind: bool = False  # to a sample's shift and stretch, as a portable rule must be
 
     def needs(self, p: int) -> Needs:
         return Needs(len(self.alphas) * self.sizes.count, shortlist=self.sizes.shortlist(p))
@@ -110,6 +112,8 @@ class Elimination:
         genes, scale = to_numpy(best[:, :-1]), pick_each(scale, best[:, :-1])
         shortlist = training.select(genes)
         ridge = panel_ridge(shortlist, scale, diagonal=not self.alphas.any())
+        if self.blind:
+            ridge = BlindRidge(place, ridge, nuisance(training, shortlist) * scale[:, None, :])
         first = pick_each(singly, best)
         return EliminationPath(
             self.alphas,

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from shrinkda._array import Host
+from shrinkda._array import Array, Host, place_of
 from shrinkda._methods.interface import Inherited
 from shrinkda._tuning.held_out import HeldOut
 
 RULES = ("min-min", "one-se", "priced")
 SCORINGS = ("error", "balanced_error", "log_loss")
 PRICE = 0.01  # what doubling the genes must gain in score, under the rule "priced"
+AIM_PRICE = 0.2  # what halving or doubling the genes must gain, if there is a number to aim at
 TIE = 1e-12  # Scores that differ by less are equal.
 
 
@@ -71,6 +72,16 @@ class Choice:
     factor: Host  # (P,)
     offset: Host  # (P, K)
     losses: Losses | None = None  # those that were tuned
+    mixing: Host | None = None  # (P, K, K) for a portable rule, in place of the factor
+
+    def weighed(self, by_class: Array) -> Array:
+        """(P, K, ·) evidence or coefficients, calibrated but for the offset."""
+        place = place_of(by_class)
+        if self.mixing is not None:
+            return place.array(self.mixing, by_class.dtype) @ by_class
+        if len(self.factor) == 1:  # A number needs no upload.
+            return float(self.factor[0]) * by_class
+        return place.array(self.factor[:, None, None], by_class.dtype) * by_class
 
     @classmethod
     def only_cell(cls, priors: Host) -> "Choice":
@@ -92,7 +103,9 @@ def eligible_cells(n_genes: Host, max_genes: int | None) -> Host:
     )
 
 
-def choose(held_out: HeldOut, n_genes: Host, inherited: Inherited, tuning: Tuning) -> Choice:
+def choose(
+    held_out: HeldOut, n_genes: Host, inherited: Inherited, tuning: Tuning, aim: int | None
+) -> Choice:
     """Of the cells that the rule leaves, take the one with the least calibrated log loss."""
     estimated, priors = inherited.estimated_priors, inherited.priors
     balanced = tuning.scoring == "balanced_error"
@@ -100,7 +113,7 @@ def choose(held_out: HeldOut, n_genes: Host, inherited: Inherited, tuning: Tunin
         losses = Losses.of(held_out.log_losses(estimated), held_out)
     else:
         losses = Losses.of(held_out.mistakes(priors), held_out, balanced=balanced)
-    best, (P, _) = _best_cells(losses, n_genes, tuning), n_genes.shape
+    best, (P, _) = _best_cells(losses, n_genes, tuning, aim), n_genes.shape
     cell, most = best.argmax(axis=1), best.sum(axis=1).max()
     if most == 1 and not tuning.calibrate:
         return Choice(cell, best, np.ones(P), np.log(priors), losses)
@@ -117,7 +130,7 @@ def choose(held_out: HeldOut, n_genes: Host, inherited: Inherited, tuning: Tunin
     return Choice(cells[winner], best, found[0][winner], offset, losses)
 
 
-def _best_cells(losses: Losses, n_genes: Host, tuning: Tuning) -> Host:
+def _best_cells(losses: Losses, n_genes: Host, tuning: Tuning, aim: int | None) -> Host:
     """(P, C) the cells with the fewest genes among those within the rule's reach of the best."""
 
     def least(values: Host, among: Host) -> Host:
@@ -125,6 +138,8 @@ def _best_cells(losses: Losses, n_genes: Host, tuning: Tuning) -> Host:
 
     score, eligible = losses.mean(), eligible_cells(n_genes, tuning.max_genes)
     cost = score + (tuning.rule == "priced") * PRICE * np.log2(np.maximum(n_genes, 1))
+    if aim is not None:
+        cost += AIM_PRICE * np.abs(np.log2(np.maximum(n_genes, 1) / aim))
     near = eligible & (cost <= least(cost, eligible) + TIE)
     if tuning.rule == "one-se":
         near = eligible & (cost <= least(cost, near) + least(losses.standard_error(), near) + TIE)

@@ -12,8 +12,8 @@ from shrinkda._tuning.search import Found
 
 def held_out_scores(found: Found) -> Host:
     """(P, m, K) the calibrated scores of the samples that the parents hold out."""
-    evidence, choice = to_numpy(found.rules.evidence()).mT, found.choice
-    return choice.factor[:, None, None] * evidence + choice.offset[:, None, :]
+    evidence, choice = to_numpy(found.rules.evidence()).astype(float), found.choice
+    return choice.weighed(evidence).mT + choice.offset[:, None, :]
 
 
 def errors_of_ties(found: Found) -> Host:
@@ -30,15 +30,19 @@ def errors_of_ties(found: Found) -> Host:
 def only_rule(found: Found) -> tuple[LinearRule, Array]:
     """A single parent's calibrated rule in the user's units, and its genes' (K, g) statistics."""
     rules, parent, choice = found.rules, found.parents, found.choice
-    place, factor = parent.data.place, float(choice.factor[0])
+    place = parent.data.place
     used = np.flatnonzero(rules.genes[0] >= 0)
     used = used[np.argsort(rules.genes[0, used], kind="stable")]
     genes = rules.genes[0, used]
     coef, statistics = (place.array(pick(x[0, ...], used)) for x in (rules.coef, rules.statistics))
     centre = pick(parent.moments.baseline[0, 0, :], genes) + pick(parent.data.centre[0, :], genes)
     fill = centre if found.fill is None else place.array(pick(found.fill[0, :], genes))
-    intercept = factor * place.array(rules.intercept[0, :]) + place.array(choice.offset[0])
-    return LinearRule(genes, centre, factor * coef, intercept, fill), statistics
+    intercept = choice.weighed(place.array(rules.intercept[..., None]))[0, :, 0]
+    coef, intercept = (
+        choice.weighed(coef[None, ...])[0, ...],
+        intercept + place.array(choice.offset[0]),
+    )
+    return LinearRule(genes, centre, coef, intercept, fill), statistics
 
 
 def only_adjustment(found: Found, rule: LinearRule, coding: Coding) -> Adjustment | None:

@@ -11,10 +11,12 @@ from shrinkda._data.operator import Data
 from shrinkda._folds.design import Design
 from shrinkda._folds.plan import NestedPlan
 from shrinkda._methods.interface import Cell, Grid, Inherited, Method, Path, Rules
+from shrinkda._methods.portable import Portable, panel_size
 from shrinkda._stats.training import Training
 from shrinkda._tuning.candidates import Candidates
 from shrinkda._tuning.choice import Choice, Tuning, choose, eligible_cells
 from shrinkda._tuning.held_out import HeldOut
+from shrinkda._tuning.portable import finish
 from shrinkda._tuning.prepare import precise, prepare
 from shrinkda._tuning.sizing import Sizing
 
@@ -25,6 +27,7 @@ class Recipe:
 
     method: Method
     tuning: Tuning | None = None  # None if there are no inner folds
+    portable: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class Found:
 
 def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates) -> Found:
     """Fit the parents, try their grids on their children, and keep each parent's best cell."""
-    method, tuning, P = recipe.method, recipe.tuning, len(plan.parents)
+    method = Portable(recipe.method) if recipe.portable else recipe.method
+    tuning, P = recipe.tuning, len(plan.parents)
     K, m = plan.parents.samples.n_classes, plan.children.held_out.shape[1]
     sizing = Sizing.of(method, data.tiling, data.n, data.p, K, m)
     batches = sizing.batches(P, plan.n_folds) if tuning else []
@@ -86,10 +90,13 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates)
             return data.tiling.map(try_group, sizing.groups(span(batch), plan.n_folds))
 
         keeps = [group for batch in batches for group in try_batch(batch, held_out)]
-        choice = choose(held_out, n_genes, inherited, tuning)
+        aim = panel_size(K) if recipe.portable else None
+        choice = choose(held_out, n_genes, inherited, tuning, aim)
 
     alpha, step = np.divmod(choice.cell, grid.thresholds.shape[2])
     rules = path.rules(Cell(alpha, grid.thresholds[np.arange(P), alpha, step]))
+    if recipe.portable and tuning and held_out and tuning.calibrate:
+        rules, choice = finish(rules, parents, held_out, choice, inherited.priors)
     return Found(
-        method, parents, prepared.fill, inherited, path, grid, choice, rules, held_out, keeps
+        recipe.method, parents, prepared.fill, inherited, path, grid, choice, rules, held_out, keeps
     )

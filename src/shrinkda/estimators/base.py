@@ -88,7 +88,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         source = as_source(X)
         labels, groups = encode_labels(y, source), encode_groups(groups, source)
         labels.warn_if_small()
-        recipe, view = self._recipe(labels), View.of(self, source)
+        recipe, view = recipe_of(self, labels), View.of(self, source)
         samples = Samples(len(labels.classes), checked_weights(sample_weight, source, labels))
         if nuisances := Nuisances.of(batch, covariates, source, labels):
             samples = nuisances.added_to(samples)
@@ -268,11 +268,11 @@ def _for_caller(result: Array, method: str) -> Array:
 
 def recipe_of(estimator: LinearClassifier, labels: Labels, selecting: bool = False) -> Recipe:
     """What an estimator asks of the engine. If only `selecting` genes, it need not calibrate."""
-    recipe = estimator._recipe(labels)
+    recipe = replace(estimator._recipe(labels), portable=getattr(estimator, "portable", False))
     if not selecting or recipe.tuning is None:
         return recipe
     tunes = recipe.method.needs(1).cells > 1
-    return Recipe(recipe.method, replace(recipe.tuning, calibrate=False) if tunes else None)
+    return replace(recipe, tuning=replace(recipe.tuning, calibrate=False) if tunes else None)
 
 
 def warn_if_no_genes(found: Found, parents: Index = ALL) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from shrinkda import _parameters as parameters
 from shrinkda._array import to_numpy
 from shrinkda._folds.labels import Labels
+from shrinkda._methods import portable
 from shrinkda._methods.ladder import PanelSizes
 from shrinkda._methods.panel import Elimination
 from shrinkda._tuning.search import Recipe
@@ -52,7 +53,9 @@ class SDACV(TunedClassifier):
     include, exclude, normalise, reference_genes
         As in `PAM`.
     portable : bool, default=False
-        Fit a rule on ranks, which calls single samples from other platforms.
+        Fit a rule on ranks, which calls single samples from other platforms. By default it has 100
+        genes (10 for each class, if that is more), an alpha of 0.03, and priors that are the square
+        roots of the usual ones.
 
     Attributes
     ----------
@@ -126,13 +129,18 @@ class SDACV(TunedClassifier):
         tuning, given = tuning_of(self), given_intensities(self)
         if given.correlation == 0:
             raise ValueError("lambda_corr must be above 0: a panel can outnumber the samples.")
-        alphas = np.array(ALPHAS if given.correlation is None else [1 - given.correlation])
+        usual: tuple[float, ...] = ALPHAS
         sizes = PanelSizes(self._given_sizes(), tuning.max_genes)
+        if self.portable:
+            size = portable.panel_size(len(labels.classes))
+            asked = sizes.given or (min(size, tuning.max_genes or size),)
+            usual = (portable.ALPHA,)
+            sizes = PanelSizes(asked, tuning.max_genes, portable.SHORTLISTED * max(size, *asked))
+        alphas = np.array(usual if given.correlation is None else [1 - given.correlation])
         parameters.grid_size(len(alphas) * sizes.count)
         ranking = parameters.one_of("ranking", self.ranking, RANKINGS)
-        return Recipe(
-            Elimination(alphas, sizes, given, ranking, labels.priors(self.priors)), tuning
-        )
+        priors = labels.priors(self.priors)
+        return Recipe(Elimination(alphas, sizes, given, ranking, priors, self.portable), tuning)
 
     def _given_sizes(self) -> tuple[int, ...] | None:
         if self.n_genes is None:

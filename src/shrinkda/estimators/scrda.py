@@ -7,6 +7,7 @@ import numpy as np
 from shrinkda import _parameters as parameters
 from shrinkda._array import Host
 from shrinkda._folds.labels import Labels
+from shrinkda._methods import portable
 from shrinkda._methods.grids import Thresholds
 from shrinkda._methods.scrda import Scrda
 from shrinkda._tuning.search import Recipe
@@ -108,7 +109,8 @@ class SCRDACV(TunedClassifier):
     include, exclude, normalise, reference_genes
         As in `PAM`.
     portable : bool, default=False
-        Fit a rule on ranks, which calls single samples from other platforms.
+        Fit a rule on ranks, which calls single samples from other platforms. It has about 100
+        genes, and alpha is 0.03 unless `alphas` lists values.
 
     Attributes
     ----------
@@ -170,7 +172,8 @@ class SCRDACV(TunedClassifier):
 
     def _recipe(self, labels: Labels) -> Recipe:
         tuning, alphas = tuning_of(self), parameters.grid("alphas", self.alphas, 1)
-        alphas = np.linspace(0, 0.99, alphas) if isinstance(alphas, int) else alphas
+        if isinstance(alphas, int):
+            alphas = np.array([portable.ALPHA]) if self.portable else np.linspace(0, 0.99, alphas)
         given = parameters.grid("thresholds", self.thresholds, ndim=2)
         if isinstance(given, np.ndarray) and given.ndim == 2 and len(given) != len(alphas):
             raise ValueError(f"thresholds has {len(given)} rows for {len(alphas)} alphas.")

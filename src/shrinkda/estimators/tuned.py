@@ -48,8 +48,10 @@ class TunedClassifier(CalibratedClassifier):
         pairs = list(zip(alphas.tolist(), thresholds.tolist(), strict=True))
         genes = np.sort(found.rules.genes[found.rules.genes >= 0])
         kept = [keeps(cell // T, pairs[cell][1], genes) for keeps in found.keeps]
-        evidence = to_numpy(held_out.evidence[:, 0, cell, :]).T[real]
-        scores = choice.factor * evidence + choice.offset
+        evidence = to_numpy(held_out.evidence[:, 0, cell, :])[:, real].astype(float)
+        lacking = np.isinf(evidence)  # the classes that a fold did not have
+        weighed = choice.weighed(np.where(lacking, 0, evidence)[None])[0]
+        scores = np.where(lacking, -np.inf, weighed).T + choice.offset
         return super()._attributes(found, home) | {
             "alpha_": pairs[cell][0],
             "threshold_": pairs[cell][1],

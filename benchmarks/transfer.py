@@ -1,0 +1,179 @@
+"""Signatures on another cohort's patients. docs/transfer.md describes the settings.
+
+python benchmarks/transfer.py ours      # portable and plain signatures
+python benchmarks/transfer.py peers     # needs R with glmnet
+python benchmarks/transfer.py held-out  # constants chosen without the family that is scored
+python benchmarks/transfer.py stress    # unmeasured genes, few samples, and the checks
+python benchmarks/transfer.py within    # what portability costs within one cohort
+"""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import product
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from accuracy import measure, studies
+from cohorts import Calls, Pair, pairs, scored
+from transfer_peers import glmnet, top_scoring_pairs
+
+from shrinkda import PAMCV, SCRDACV, SDACV, Signature
+
+ESTIMATORS = (SDACV, SCRDACV, PAMCV)
+# The constants that matter most, each with the values that were in question.
+FITTING = {
+    "shrinkda._methods.portable.PLATFORM_VARIANCE": (0.1, 0.25, 0.6),
+    "shrinkda._tuning.portable.CAUTION": (1.5, 2.0, 3.0),
+}
+ADAPTING = {
+    "shrinkda.signature.adaptation.CAUTION": (2.0, 3.0, 4.0),
+    "shrinkda.signature.adaptation.SHARED_OFFSET": (0.2, 0.3, 0.45),
+}
+
+
+def calls(signature: Signature, pair: Pair) -> Calls:
+    cohorts = [
+        signature.predict_proba(pair.test.iloc[rows], recentre=True, check_scale=False)
+        for rows in pair.cohorts()
+    ]
+    alone = signature.predict_proba(pair.test, check_scale=False)
+    return Calls(alone, cohorts, len(signature.genes))
+
+
+def fitted(pair: Pair, estimator: type = SDACV, portable: bool = True) -> Signature:
+    return estimator(portable=portable).fit(pair.train, pair.y).signature()
+
+
+def shrinkda(pair: Pair) -> dict[str, Calls]:
+    return {
+        f"{estimator.__name__}({portable=})": calls(fitted(pair, estimator, portable), pair)
+        for estimator, portable in product(ESTIMATORS, (True, False))
+    }
+
+
+def by_family(methods: Iterable[Callable[[Pair], dict[str, Calls]]]) -> pd.DataFrame:
+    rows = [
+        row | {"method": name}
+        for pair, method in product(pairs(), methods)
+        for name, found in method(pair).items()
+        for row in scored(pair, found)
+    ]
+    return pd.DataFrame(rows).groupby(["method", "setting", "family"]).mean()
+
+
+def summary(table: pd.DataFrame) -> pd.DataFrame:
+    """Means over the families; for genes, the geometric mean."""
+    means = table.groupby(table.index.names[:-1]).mean()
+    return means.assign(genes=np.exp(means["genes"]).round())
+
+
+def choices(constants: dict[str, tuple[float, ...]]) -> Iterator[tuple[float, ...]]:
+    """Put each combination of values in place, for as long as it is the current one."""
+    for values in product(*constants.values()):
+        with ExitStack() as stack:
+            for name, value in zip(constants, values, strict=True):
+                stack.enter_context(patch(name, value))
+            yield values
+
+
+def held_out() -> pd.DataFrame:
+    """Each family's figures under the constants with the least log loss on the other nine."""
+
+    def every_choice(pair: Pair) -> dict[str, Calls]:
+        signatures = {fitting: fitted(pair) for fitting in choices(FITTING)}
+        return {
+            f"{fitting} {adapting}": calls(signature, pair)
+            for adapting in choices(ADAPTING)
+            for fitting, signature in signatures.items()
+        }
+
+    table = by_family([every_choice])
+    loss = table["log loss"].groupby(["method", "family"]).mean().unstack()
+    best = {family: loss.drop(columns=family).mean(axis=1).idxmin() for family in loss}
+    print(pd.Series(best).to_string())
+    kept = [best[family] == method for method, _, family in table.index]
+    return summary(table[kept].droplevel("method"))
+
+
+def told_of_adapt(signature: Signature, cohort: pd.DataFrame) -> bool:
+    """Whether the cohort is refused, or flagged whole, by a message that names `adapt`."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            flagged = signature.report(cohort)["unknown"].all()
+        except ValueError as error:
+            return "adapt" in str(error)
+    return flagged and any("adapt" in str(warning.message) for warning in caught)
+
+
+def unknown(signature: Signature, cohort: pd.DataFrame) -> float:
+    return signature.report(cohort, check_scale=False)["unknown"].mean()
+
+
+def stresses(pair: Pair, strangers: list[Pair]) -> Iterator[tuple[str, float]]:
+    rng, test, truth = np.random.default_rng(0), pair.test, pair.truth
+    portable, plain = fitted(pair), fitted(pair, portable=False)
+    yield "error, alone", np.mean(portable.predict(test) != truth)
+    some = test.sample(frac=2 / 3, axis=1, random_state=0)
+    if portable.weights[portable.genes.isin(some.columns)].sum() > portable.weights.sum() / 2:
+        yield "error, alone, a third unmeasured", np.mean(portable.predict(some) != truth)
+        wrong = portable.predict(some, recentre=True) != truth
+        yield "error, cohort, a third unmeasured", wrong.mean()
+    order = rng.permutation(len(test))
+    for n in (1, 3, 5, 10):
+        adapted, rest = portable.adapt(test.iloc[order[:n]]), order[10:]
+        yield f"error, adapted to {n:2}", np.mean(adapted.predict(test.iloc[rest]) != truth[rest])
+
+    for kind, signature in ("plain", plain), ("portable", portable):
+        adapted = signature.adapt(test[::2], check_scale=False)
+        yield f"unknown, {kind}, before adapting", unknown(signature, test[1::2])
+        yield f"unknown, {kind}, after adapting", unknown(adapted, test[1::2])
+        for other in strangers:
+            found = signature.weights[signature.genes.isin(other.test.columns)].sum()
+            if other.family != pair.family and found > signature.weights.sum() / 2:
+                yield f"unknown, {kind}, other tissues", unknown(adapted, other.test[:20])
+
+    deviation = (pair.train - pair.train.groupby(pair.y).transform("mean")).std()
+    offsets = deviation * rng.normal(size=len(deviation))
+    yield "told of adapt, centred", told_of_adapt(plain, test - test.mean())
+    yield "told of adapt, offsets", told_of_adapt(plain, pair.train + offsets)
+    half = SDACV().fit(pair.train[::2], pair.y[::2]).signature()
+    same = pair.train[1::2][np.isin(pair.y[1::2], half.classes)]
+    yield "told of adapt, same cohort", told_of_adapt(half, same)
+
+
+def stress() -> pd.DataFrame:
+    every = list(pairs())
+    strangers = list({pair.family: pair for pair in every if pair.test.shape[1] > 3000}.values())
+    rows = [(pair.family, *row) for pair in every for row in stresses(pair, strangers)]
+    table = pd.DataFrame(rows, columns=["family", "what", "%"]).astype({"%": float})
+    return 100 * table.groupby(["what", "family"]).mean().groupby("what").mean()
+
+
+def within() -> pd.DataFrame:
+    rows = {
+        (study, f"{estimator.__name__}({portable=})"): measure(estimator(portable=portable), *data)
+        for study, *data in studies("panel")
+        for estimator, portable in product(ESTIMATORS, (True, False))
+    }
+    table = pd.DataFrame(rows).T.rename_axis(["set", "method"]).swaplevel()
+    return summary(table.assign(genes=np.log(table["genes"])))
+
+
+def ours() -> pd.DataFrame:
+    table = by_family([shrinkda])
+    print(table.loc["SDACV(portable=True)", "error %"].unstack(0).round(1).to_string())
+    return summary(table)
+
+
+def peers() -> pd.DataFrame:
+    return summary(by_family([glmnet, top_scoring_pairs]))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    jobs = {"ours": ours, "peers": peers, "held-out": held_out, "stress": stress, "within": within}
+    print(jobs[sys.argv[1] if sys.argv[1:] else "ours"]().round(3).to_string())
