@@ -6,6 +6,8 @@ import numpy as np
 from shrinkda._array.backend import Array, namespace, to_numpy
 from shrinkda._array.place import place_of
 
+WORTH_A_CHOLESKY = 100  # unknowns
+
 
 def eigh(x: Array) -> tuple[Array, Array]:
     """Eigenvalues and eigenvectors of a stack of symmetric matrices."""
@@ -20,9 +22,20 @@ def eigh(x: Array) -> tuple[Array, Array]:
 
 
 def solve(a: Array, b: Array) -> Array:
-    """(..., r, k) the solutions of a stack of systems (..., r, r), of the same leading shape."""
+    """(..., r, k) the solutions of positive definite systems (..., r, r), stacked alike."""
     if _is_on_mps(a):
         return place_of(b).array(np.linalg.solve(to_numpy(a).astype(float), to_numpy(b)))
+    if isinstance(a, np.ndarray) and a.shape[-1] >= WORTH_A_CHOLESKY:
+        from scipy.linalg import cho_solve  # Only large panels wait for this import.
+
+        pairs = zip(
+            np.linalg.cholesky(a).reshape(-1, *a.shape[-2:]),
+            b.reshape(-1, *b.shape[-2:]),
+            strict=True,
+        )
+        return np.reshape(
+            [cho_solve((L.T, False), y, check_finite=False) for L, y in pairs], b.shape
+        )
     return namespace(a).linalg.solve(a, b)
 
 

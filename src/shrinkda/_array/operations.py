@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkda._array.backend import Array, Host, namespace
 from shrinkda._array.place import place_of
+from shrinkda._array.rows import pick_each
 
 
 def clip(x: Array, low: Any, high: Any) -> Array:
@@ -58,11 +59,13 @@ def largest_first(x: Array, count: int) -> Array:
     # The second bound keeps the close values of a long list from merging into one long tie.
     tolerance = min(float(xp.finfo(x.dtype).eps) ** (2 / 3), 0.1 / count)
     order = xp.argsort(-x, axis=-1, stable=False)
-    if length > 4 * count:  # only those that reach or tie with the last place need a closer look
-        last = xp.take_along_axis(x, order[..., count - 1 : count], axis=-1)
+    if length > 4 * count:  # Only those that reach or tie with the last place need a closer look.
+        last = pick_each(x, order[..., count - 1 : count])
         reach = xp.count_nonzero(x >= last - tolerance * xp.abs(last), axis=-1)
         order = order[..., : max(count, int(xp.max(reach)))]
-    values = xp.take_along_axis(x, order, axis=-1)
+    values = pick_each(x, order)
     falls = values[..., :-1] - values[..., 1:] > tolerance * xp.abs(values[..., :-1])
+    if xp is np and falls.all():
+        return order[..., :count]
     tie = xp.cumulative_sum(xp.astype(falls, order.dtype), axis=-1, include_initial=True)
     return xp.sort(tie * length + order, axis=-1, stable=False)[..., :count] % length

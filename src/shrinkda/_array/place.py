@@ -53,7 +53,7 @@ class Place:
         """Bring values from any library here, in the working precision unless told otherwise."""
         xp, dtype = self.xp, self.dtype if dtype is None else dtype
         if xp is np:
-            return to_numpy(values).astype(dtype, copy=False)
+            return np.asarray(values if type(values) is np.ndarray else to_numpy(values), dtype)
         if not is_foreign(values):
             values = np.asarray(values)
         elif namespace(values) is xp and compat.device(values) == self.device:
@@ -110,12 +110,17 @@ class Place:
         return memory.free_bytes(self.xp, self.device)
 
 
+_HOST = [Place(np, "cpu", dtype, np.float64, False) for dtype in (np.float64, np.float32)]
+
+
 def place_of(X: Any, device: str | None = None, *, single: bool | None = None) -> Place:
     """Where to compute on `X`: its own place, or the one that `device` names.
 
     float32 and narrower floats are computed in float32, everything else in float64, unless
     `single` says which.
     """
+    if type(X) is np.ndarray and device is None and single is None:  # This is asked very often.
+        return _HOST[X.dtype.kind == "f" and X.itemsize <= 4]
     xp = namespace(X)
     if single is None:
         single = bool(xp.isdtype(X.dtype, "real floating") and xp.finfo(X.dtype).bits <= 32)

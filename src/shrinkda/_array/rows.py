@@ -4,8 +4,8 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from shrinkda._array import Array, Host, is_foreign, place_of
-from shrinkda._array.cuda import on_card
+from shrinkda._array.backend import Array, Host, is_foreign, on_card
+from shrinkda._array.place import place_of
 
 Index: TypeAlias = slice | Host
 ALL = slice(None)
@@ -41,8 +41,11 @@ def pick_each(x: Array, index: Array) -> Array:
     """(R, ..., g) from (R, ..., p): each row's own positions (R, g) along the last axis."""
     place = place_of(x)
     index = place.index(index)
-    between = (1,) * (x.ndim - index.ndim)
-    index = place.xp.reshape(index, (*index.shape[:-1], *between, index.shape[-1]))
+    index = place.xp.reshape(
+        index, (*index.shape[:-1], *[1] * (x.ndim - index.ndim), index.shape[-1])
+    )
+    if isinstance(x, np.ndarray) and x.flags.c_contiguous:  # This is several times as fast.
+        return x.take(index + np.arange(0, x.size, x.shape[-1]).reshape(*x.shape[:-1], 1))
     return place.xp.take_along_axis(x, index, axis=x.ndim - 1)
 
 

@@ -1,15 +1,20 @@
 """Dense storage: arrays, memory maps and streams to a card, and small copies of them."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shrinkda._array import Array, Host
 from shrinkda._array.rows import ALL, Index, pick, pick_each, pick_lines
+from shrinkda._array.tiling import span
+from shrinkda._data.cells import Cells, Weights, adder
 from shrinkda._data.inspection import first_observed, robust_centre
-from shrinkda._data.operator import Data, by_row
+from shrinkda._data.operator import Baseline, Data, DenseSamples, Samples, by_row, product
 from shrinkda._data.source import Source
+
+MANY_SUMS, MANY_VALUES = 24, 1 << 18  # Smaller jobs do not repay the search for cells.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +53,60 @@ class Dense(Data):
         fill = self.place.array(pick(self._of_versions(self.fill), genes))
         return self.xp.where(self.xp.isnan(block), fill[:, None, :], block)
 
+    def _squared(self, block: Array) -> Array:
+        """The squares of a block from `read`, which may be overwritten unless it is a view."""
+        return block * block
+
+    def summer(self, weights: Weights) -> Callable[[slice], list[Array]]:
+        R, c, n = weights.of_values.shape
+        worth_it = R * c >= MANY_SUMS and n * self.p >= MANY_VALUES
+        # SciPy adds up whole lines at the speed of memory, if their values lie together.
+        if worth_it and self.xp is np and self.version is None and self._lies_by_sample():
+            families = weights.cells()
+            if 3 * max(len(cells.starts) for cells in families) <= n:
+                return self._summer_by_cells(weights, families)
+
+        def sums(genes: slice) -> list[Array]:
+            def kernel(samples: slice) -> list[Array]:
+                block = self.read(samples, genes)
+                first = product(weights.of_values[..., samples], block)
+                return [first, product(weights.of_squares[..., samples], self._squared(block))]
+
+            return self.over_strips(kernel, len(self.versions) * span(genes))
+
+        return sums
+
+    def _lies_by_sample(self) -> bool:
+        corner = self.read(slice(0, 2), slice(0, 2))
+        return bool(corner.strides[2] <= corner.strides[1])
+
+    def _summer_by_cells(
+        self, weights: Weights, families: list[Cells]
+    ) -> Callable[[slice], list[Array]]:
+        add, (R, c, n) = adder(families, self.place.dtype), weights.of_values.shape
+        of_cells = [weights.of_values[cells.rows][..., cells.first] for cells in families]
+        ends = np.cumsum([len(cells.starts) for cells in families])
+
+        def sums(genes: slice) -> list[Array]:
+            def kernel(samples: slice) -> list[Array]:
+                block = self.read(samples, genes)
+                by_cell = (add if span(samples) == n else add[:, samples]) @ block[0]
+                return [by_cell, product(weights.of_squares[..., samples], self._squared(block))]
+
+            by_cell, squares = self.over_strips(kernel, span(genes))
+            parts = [
+                product(w, own[None])
+                for w, own in zip(of_cells, np.split(by_cell, ends[:-1]), strict=True)
+            ]
+            if len(parts) == 1:
+                return [parts[0], squares]
+            first = self.place.empty(R, c, span(genes))
+            for cells, part in zip(families, parts, strict=True):
+                first[cells.rows] = part
+            return [first, squares]
+
+        return sums
+
     def filled(self, fill: Array) -> Data:
         version = None if fill.shape[0] == 1 else np.arange(fill.shape[0])
         return replace(self, fill=fill, version=version, gaps=False)
@@ -85,6 +144,22 @@ class Streamed(Dense):
         block = self.source.dense(self.place, samples.ravel(), genes)
         block -= centre  # Picking the samples has made a copy.
         return self.xp.reshape(block, (*samples.shape, block.shape[1]))
+
+    def _squared(self, block: Array) -> Array:
+        block *= block
+        return block
+
+    def samples(
+        self, samples: Host, genes: Index, baseline: Baseline, scale: Array | None
+    ) -> Samples:
+        if self.fill is not None or baseline.design is not None:
+            return super().samples(samples, genes, baseline, scale)
+        block = self.xp.reshape(
+            self.source.dense(self.place, samples.ravel(), genes),
+            (*samples.shape, baseline.effects.shape[2]),
+        )
+        block -= baseline.effects + pick(self.centre, genes)  # This saves a pass over the block.
+        return DenseSamples.scaled(block, scale)
 
     def inspected(self) -> Data:
         if not self.trusted:

@@ -16,6 +16,7 @@ import numpy as np
 from shrinkda._array import Array, Host, Place, cached_property, namespace
 from shrinkda._array.rows import ALL, Index, Rows, pick, pick_lines
 from shrinkda._array.tiling import Tiling, span, split
+from shrinkda._data.cells import Weights
 
 STRIP = 1024  # samples; a block of taller data is read in strips
 
@@ -68,6 +69,13 @@ def by_row(x: Array, R: int) -> Array:
 class DenseSamples:
     values: Array  # (V, m, b)
     scale: Array | None = None  # (R, b), if it has yet to be applied
+
+    @classmethod
+    def scaled(cls, block: Array, scale: Array | None) -> "DenseSamples":
+        """From a new (R, m, b) block, which is overwritten."""
+        if scale is not None:
+            block *= scale[:, None, :]
+        return cls(block)
 
     def keep(self, genes: Array) -> "DenseSamples":
         xp, parts = namespace(self.values), (self.values, self.scale)
@@ -162,25 +170,16 @@ class Data(Rows, ABC):
         return self.xp.reshape(block, (*samples.shape, block.shape[2]))
 
     def gene_blocks(self, count: int, each: int) -> list[slice]:
-        """Blocks of so many genes for `sums` and `samples`, if a gene takes `each` values."""
+        """Blocks of so many genes for `summer` and `samples`, if a gene takes `each` values."""
         return self.tiling.cut(count, each)
 
     def over_strips(self, kernel: Callable[[slice], Any], each: int) -> Any:
         """The sum of a kernel over strips of the samples, of which one takes `each` values."""
         return self.tiling.total(kernel, split(self.n, self.tiling.largest // each))
 
-    def sums(self, weights: Array, of_squares: Array, genes: slice) -> list[Array]:
-        """Weighted sums over the samples, of the values and of their squares.
-
-        Both sets of weights are (R, ·, n), and both results (R, ·, b).
-        """
-
-        def kernel(samples: slice) -> list[Array]:
-            block = self.read(samples, genes)
-            sums = product(weights[..., samples], block)
-            return [sums, product(of_squares[..., samples], block * block)]
-
-        return self.over_strips(kernel, len(self.versions) * span(genes))
+    @abstractmethod
+    def summer(self, weights: Weights) -> Callable[[slice], list[Array]]:
+        """A function from some genes to their (R, c, b) sums and (R, 1, b) sums of squares."""
 
     def fourth_powers(self, weights: Array, design: Array, fitted: Array, unit: Array) -> Array:
         """(R, p) weighted sums of ((x − designᵀ fitted) × unit)⁴.
@@ -208,9 +207,7 @@ class Data(Rows, ABC):
         """Each row's own (R, m) samples, less their baseline, times an (R, b) scale."""
         block = self.lines(samples, genes)
         block -= baseline.of(baseline.effects)
-        if scale is not None:
-            block *= scale[:, None, :]
-        return DenseSamples(block)
+        return DenseSamples.scaled(block, scale)
 
     def gram(self, scale: Array | None = None) -> Array:
         """(R, n, n) the samples' products, after an (R, p) scale; (V, n, n) without one."""

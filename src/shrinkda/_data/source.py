@@ -77,6 +77,8 @@ class Source:
         if isinstance(genes, slice) or is_foreign(X):
             return pick(pick(X, genes, 1), rows, 0)
         # Picking on both axes at once is five times slower for each value.
+        if X.flags.c_contiguous and 8 * len(genes) > X.shape[1]:
+            return X.take(rows, axis=0).take(genes, axis=1)
         return X[:, genes][rows] if 5 * len(rows) > len(X) else X[np.ix_(rows, genes)]
 
     def dense(self, place: Place, rows: Index = ALL, genes: Index = ALL) -> Array:

@@ -4,7 +4,7 @@ They are SciPy's, on the host. Centring would fill the matrix, so it is done on 
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,9 +13,12 @@ from scipy import sparse
 
 from shrinkda._array import Array, Host, Place, cached_property, to_numpy
 from shrinkda._array.rows import ALL, Index, pick
-from shrinkda._data.operator import Baseline, Data, Samples
+from shrinkda._array.tiling import split
+from shrinkda._data.cells import Cells, Weights
+from shrinkda._data.operator import Baseline, Data, Samples, product
 
 THIN = 0.04  # Below this share of stored values, a sparse XᵀX is quicker than a dense one.
+PIECE = 1 << 16  # stored values whose columns are looked up at a time, within the cache
 ROUNDING = 1e-13  # of a sum of squares in float64
 
 
@@ -37,19 +40,49 @@ class Stored:
         n, p = self.values.shape
         if isinstance(samples, slice) and samples.indices(n) == (0, n, 1):
             # Picking genes from CSR takes a pass, but a copy by gene takes several.
-            return (self.by_gene if isinstance(genes, slice) else self.values)[:, genes]
+            if isinstance(genes, slice) or self.values.format == "csc":
+                return self.by_gene[:, genes]
+            return _columns(self.values, genes)
         lines = self.by_sample[samples]
-        return (
-            lines if isinstance(genes, slice) and genes.indices(p) == (0, p, 1) else lines[:, genes]
-        )
+        if not isinstance(genes, slice):
+            return _columns(lines, genes)
+        return lines if genes.indices(p) == (0, p, 1) else lines[:, genes]
 
 
-class Cells(NamedTuple):
-    """Sets of samples that a sum treats alike."""
+def _columns(X: Any, genes: Host) -> Any:
+    """Some distinct columns of a CSR matrix, three times as fast as SciPy picks them."""
+    position = np.full(X.shape[1], -1, np.int32)
+    position[genes] = np.arange(len(genes))
+    wanted, pieces = position >= 0, split(X.nnz, PIECE)
+    kept = np.concatenate([np.flatnonzero(wanted.take(X.indices[at])) + at.start for at in pieces])
+    bounds = np.searchsorted(kept, X.indptr).astype(X.indptr.dtype)
+    columns = position.take(X.indices.take(kept))
+    return sparse.csr_array((X.data.take(kept), columns, bounds), (X.shape[0], len(genes)))
 
-    first: Host  # (c,) a sample of each
+
+def _padded_columns(stored: Stored, genes: Host) -> Any:
+    """As `Stored.part`, with an empty column for position −1."""
+    real = np.flatnonzero(genes >= 0)
+    X = stored.part(ALL, genes[real]).tocsr()
+    return sparse.csr_array((X.data, real[X.indices], X.indptr), (X.shape[0], len(genes)))
+
+
+class PowerSums(NamedTuple):
+    first: Host  # (c,) a sample of each cell
     sizes: Host  # (c, 1)
     powers: list[Host]  # (c, p) each: the sums of the values, of their squares, and so on
+
+    def centred(self, centre: Host) -> list[Host]:
+        """The sums and the sums of squares, which are overwritten, about a (p,) centre."""
+        (sums, squares), moved = self.powers, np.flatnonzero(centre)
+        shift, raw = centre[moved], squares[:, moved]
+        about = raw - shift * (2 * sums[:, moved] - self.sizes * shift)
+        varies = about > ROUNDING * raw  # A constant gene must come out as zero exactly.
+        sums[:, moved], squares[:, moved] = (
+            (sums[:, moved] - self.sizes * shift) * varies,
+            about * varies,
+        )
+        return self.powers
 
 
 @dataclass(frozen=True)
@@ -61,7 +94,7 @@ class SparseSamples:
 
     def keep(self, genes: Array) -> "SparseSamples":
         effects, scale = (self.place.xp.take(x, genes, axis=-1) for x in self._by_gene)
-        matrices = [matrix[:, to_numpy(genes)] for matrix in self.matrices]
+        matrices = [_columns(matrix, to_numpy(genes)) for matrix in self.matrices]
         return SparseSamples(self.place, matrices, replace(self.baseline, effects=effects), scale)
 
     @property
@@ -71,7 +104,8 @@ class SparseSamples:
     def times(self, coef: Array) -> Array:
         coef = coef * self.scale[:, None, :]
         pairs = zip(self.matrices, to_numpy(coef), strict=True)
-        products = self.place.array(np.stack([matrix @ weights.T for matrix, weights in pairs]))
+        parts = [matrix @ weights.T for matrix, weights in pairs]
+        products = self.place.array(parts[0][None] if len(parts) == 1 else np.stack(parts))
         products -= self.baseline.of(self.baseline.effects @ coef.mT)
         return products.mT
 
@@ -113,9 +147,7 @@ class Sparse(Data):
     def select(self, genes: Host) -> Data:
         matrices, centres = [], []
         for (stored, centre), own in zip(self._of_rows(len(genes)), genes, strict=True):
-            part = stored.part(ALL, np.maximum(own, 0))
-            if (own < 0).any():
-                part = part @ sparse.diags_array(own >= 0, dtype=part.dtype)
+            part = stored.part(ALL, own) if own.min() >= 0 else _padded_columns(stored, own)
             matrices.append(Stored(part))
             centres.append(np.where(own < 0, 0, centre[own]))
         return replace(
@@ -138,15 +170,11 @@ class Sparse(Data):
     def gene_blocks(self, count: int, each: int) -> list[slice]:
         return [slice(0, count)]  # Every block would take a pass over the stored values.
 
-    def _cells(self, stored: Stored, patterns: Host, order: int) -> Iterator[Cells]:
-        """Sums of powers over the samples that have the same column in (·, n) `patterns`.
-
-        Folds and classes leave few such cells, so one pass serves every weighted sum.
-        """
-        key = np.random.default_rng(0).random(len(patterns)) @ patterns
-        samples, X = np.argsort(key, kind="stable"), stored.by_sample
-        starts = np.append(True, np.diff(key[samples]) != 0)
-        load = np.cumsum(np.diff(X.indptr)[samples] + self.p * starts) // (2 * self.tiling.largest)
+    def _power_sums(self, stored: Stored, cells: Cells, order: int) -> Iterator[PowerSums]:
+        """Of some cells after another, in one pass over the stored values."""
+        samples, X, starts = cells.order, stored.by_sample, np.zeros(self.n, bool)
+        starts[cells.starts] = True
+        load = np.cumsum(np.diff(X.indptr)[samples] + self.p * starts) // (4 * self.tiling.largest)
         for low, high in itertools.pairwise([0, *np.flatnonzero(np.diff(load)) + 1, self.n]):
             part = X[samples[low:high]]
             bounds = np.flatnonzero(np.r_[True, starts[low + 1 : high], True])
@@ -155,29 +183,34 @@ class Sparse(Data):
                 # A cell's samples become one line, whose repeated entries `toarray` adds up.
                 joined = (power, part.indices, part.indptr[bounds])
                 powers.append(sparse.csr_array(joined, (len(bounds) - 1, self.p)).toarray())
-            yield Cells(samples[low + bounds[:-1]], np.diff(bounds)[:, None], powers)
+            yield PowerSums(samples[low + bounds[:-1]], np.diff(bounds)[:, None], powers)
 
-    def sums(self, weights: Array, of_squares: Array, genes: slice) -> list[Array]:
-        V, R = len(self.versions), weights.shape[0]
-        first, second = (to_numpy(w).reshape(V, -1, self.n) for w in (weights, of_squares))
-        totals = [np.zeros((V, w.shape[1], self.p)) for w in (first, second)]
-        for v, (stored, centre) in enumerate(self._of_rows(V)):
-            moved = np.flatnonzero(centre)
-            for at, sizes, (sums, squares) in self._cells(stored, np.r_[first[v], second[v]], 2):
-                shift, raw = centre[moved], squares[:, moved]
-                centred = raw - shift * (2 * sums[:, moved] - sizes * shift)
-                varies = centred > ROUNDING * raw  # A constant gene must come out as zero exactly.
-                squares[:, moved] = centred * varies
-                sums[:, moved] = (sums[:, moved] - sizes * shift) * varies
-                totals[0][v] += first[v][:, at] @ sums
-                totals[1][v] += second[v][:, at] @ squares
-        return [self.place.array(total.reshape(R, -1, self.p)[..., genes]) for total in totals]
+    def summer(self, weights: Weights) -> Callable[[slice], list[Array]]:
+        first, second = to_numpy(weights.of_values), to_numpy(weights.of_squares)
+        totals, rows = (
+            [np.zeros((*w.shape[:2], self.p)) for w in (first, second)],
+            self._of_rows(len(first)),
+        )
+        families = weights.cells()
+        if self.version is not None:  # Each row reads its own values.
+            families = [replace(cells, rows=row[None]) for cells in families for row in cells.rows]
+        for cells in families:
+            stored, centre = rows[cells.rows[0]]
+            for some in self._power_sums(stored, cells, 2):
+                for total, w, sums in zip(
+                    totals, (first, second), some.centred(centre), strict=True
+                ):
+                    total[cells.rows] += product(w[:, :, some.first][cells.rows], sums[None])
+        return lambda genes: [self.place.array(total[..., genes]) for total in totals]
 
     def fourth_powers(self, weights: Array, design: Array, fitted: Array, unit: Array) -> Array:
         weights, design, fitted = map(to_numpy, (weights, design, fitted))
         totals = np.zeros((len(weights), self.p))
         for r, (stored, centre) in enumerate(self._of_rows(len(weights))):
-            for at, sizes, powers in self._cells(stored, np.r_[weights[r], design[r]], 4):
+            patterns = np.r_[weights[r], design[r]]
+            key = np.random.default_rng(0).random(len(patterns)) @ patterns
+            cells = Cells.of(np.array([r]), key)
+            for at, sizes, powers in self._power_sums(stored, cells, 4):
                 mean, sums = design[r][:, at].T @ fitted[r] + centre, sizes
                 for factor, power in zip((-4, 6, -4, 1), powers, strict=True):
                     sums = sums * mean + factor * power  # Σ (x − mean)⁴, by Horner's rule

@@ -35,6 +35,22 @@ def group_replicates(source: Source, groups: Host | None, codes: Host | None = N
     return merge_groups(groups, find_replicates(source, codes))
 
 
+def common_replicates(source: Source, codes: Host) -> Host | None:
+    """As `find_replicates`, but among very many samples it may miss a few, under 1% of them.
+
+    Tuning cannot notice so few, and a random share of the samples shows whether there are more.
+    """
+    n = source.shape[0]
+    if 2 * (count := 30 * math.isqrt(n)) < n:
+        rows = np.sort(np.random.default_rng(0).choice(n, count, replace=False))
+        if (
+            find_replicates(Source(source.read(rows)) if source.sparse else source.subset(rows))
+            is None
+        ):
+            return None
+    return find_replicates(source, codes)
+
+
 def find_replicates(source: Source, codes: Host | None = None) -> Host | None:
     """(n,) a number for each set of replicates and each other sample, or None if there is no set.
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from shrinkda._array import Array, Host, cached_property, namespace, neighbours, place_of, to_numpy
 from shrinkda._array.rows import Rows, pick_each
+from shrinkda._data.cells import Cells, Weights
 from shrinkda._data.operator import STRIP, Data
 from shrinkda._folds.design import Design
+from shrinkda._folds.plan import Plan
 
 FLAT_FLOOR = 0.01  # the deviation given to a gene that is flat within classes, over its total
 
@@ -97,8 +99,8 @@ class Moments(Rows):
         return 1 / xp.where(self.total > 0, floored, math.inf)
 
 
-def class_moments(data: Data, design: Design) -> Moments:
-    """The moments of each row's training samples."""
+def class_moments(data: Data, design: Design, parent: Host | None = None) -> Moments:
+    """The moments of each row's training samples. `parent` (R,) says which rows belong together."""
     xp, place, K = data.xp, data.place, design.n_classes
     estimator, degrees = design.estimator(place.dtype), design.degrees[:, None, None]
     R, c, n = estimator.shape
@@ -113,9 +115,11 @@ def class_moments(data: Data, design: Design) -> Moments:
     noise = 8 * place.eps * math.sqrt(n)  # A smaller remainder of a sum of squares is rounding.
     out = Moments(K, place.empty(R, c, data.p), place.empty(R, data.p), place.empty(R, data.p))
 
+    sums = data.summer(Weights(estimator, weights, lambda: cells_of(design.plan, parent)))
+
     @np.errstate(over="ignore", invalid="ignore")
     def kernel(genes: slice) -> None:
-        fitted, squares = data.sums(estimator, weights, genes)
+        fitted, squares = sums(genes)
         out.fitted[..., genes] = fitted
         if z is not None:  # Classes that differ in z differ by its effects too.
             shift = imbalance @ fitted[:, K + 1 :, :]
@@ -131,6 +135,16 @@ def class_moments(data: Data, design: Design) -> Moments:
             variance *= xp.astype(variance > squares[:, 0, :], place.dtype)  # NaN stays NaN.
             target[:, genes] = xp.sqrt(variance)
 
-    each = len(data.versions) * min(n, STRIP) + R * c
+    each = 2 * (len(data.versions) * min(n, STRIP) + R * c)
     data.tiling.map(kernel, data.gene_blocks(data.p, each))
     return out
+
+
+def cells_of(plan: Plan, parent: Host | None) -> list[Cells]:
+    """For each parent's rows, the samples that have the same weights, labels and covariates."""
+    parent, z = np.zeros(len(plan), int) if parent is None else parent, plan.samples.nuisance
+    random = np.random.default_rng(0).random  # Equal random sums mean equal terms.
+    keys = plan.weights * random((len(plan), 1)) + plan.labels * random((len(plan), 1))
+    shared = 0 if z is None else (z * random(z.shape[1])).sum(axis=1)
+    families = (np.flatnonzero(parent == number) for number in range(parent.max() + 1))
+    return [Cells.of(rows, keys[rows].sum(axis=0) + shared) for rows in families]

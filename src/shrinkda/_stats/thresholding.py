@@ -22,6 +22,7 @@ from shrinkda._stats.per_gene import PerGene, Probes
 # that any of its cells keeps. The first band takes all genes, which is cheaper than picking most.
 BAND_EDGES = np.array([0.4, 0.1, 0.02])
 WORTH_A_BAND = 1 / 4  # of a block; saving less than this does not pay for the extra calls
+RUN = 2  # A run of cells is shrunk in one array, of at most a block over this.
 UNREACHED = 1e30  # a threshold that removes every gene
 
 
@@ -115,10 +116,15 @@ class Thresholded:
         xp, place, (R, A, K, b), C = tiling.place.xp, tiling.place, values.shape, alive.shape[0]
         counts = to_numpy(xp.count_nonzero(alive, axis=1))
         order = np.argsort(-counts, kind="stable")
-        cells, alphas, back = xp.unstack(place.index([order, order // (C // A), np.argsort(order)]))
-        cuts, alive = xp.take(cuts, cells, axis=1), xp.take(alive, cells, axis=0)
+        if in_order := A == 1 and (np.diff(order) == 1).all():  # as with rising thresholds
+            alphas = back = None
+        else:
+            cells, alphas, back = xp.unstack(
+                place.index([order, order // (C // A), np.argsort(order)])
+            )
+            cuts, alive = xp.take(cuts, cells, axis=1), xp.take(alive, cells, axis=0)
 
-        parts = []
+        sums = None
         for band in _bands(counts[order], b, WORTH_A_BAND * tiling.block / (R * K * C)):
             if counts[order[band.start]] <= BAND_EDGES[0] * b:
                 genes = xp.nonzero(xp.any(alive[band.start :, :], axis=0))[0]
@@ -126,17 +132,21 @@ class Thresholded:
                 units = None if units is None else xp.take(units, genes, axis=3)
                 probes = [samples.keep(genes) for samples in probes]
             g = values.shape[3]
-            for run in split(span(band), tiling.block // max(R * K * g, 1)):
+            for run in split(span(band), tiling.block // RUN // max(R * K * g, 1)):
                 at = slice(band.start + run.start, band.start + run.stop)
                 cut = cuts[:, at, ...] if units is None else cuts[:, at, ...] * units
                 chosen = values if A == 1 else xp.take(values, alphas[at], axis=1)
                 shrunk = xp.reshape(self.shrink(chosen, cut), (R, span(at) * K, g))
-                sums = [samples.times(shrunk) for samples in probes]
-                sums = xp.concat([*sums, sum_squares(shrunk)[..., None]], axis=2)
-                parts.append(xp.reshape(sums, (R, span(at), K, -1)))
-        done = sum(part.shape[1] for part in parts)
-        parts.append(place.zeros(R, C - done, K, parts[0].shape[3]))
-        return xp.take(xp.concat(parts, axis=1), back, axis=1)
+                parts = [
+                    *(samples.times(shrunk) for samples in probes),
+                    sum_squares(shrunk)[..., None],
+                ]
+                ends = [0, *itertools.accumulate(part.shape[2] for part in parts)]
+                sums = place.zeros(R, C * K, ends[-1]) if sums is None else sums
+                for part, (low, high) in zip(parts, itertools.pairwise(ends), strict=True):
+                    sums[:, at.start * K : at.stop * K, low:high] = part
+        sums = xp.reshape(sums, (R, C, K, -1))
+        return sums if in_order else xp.take(sums, back, axis=1)
 
 
 def _bands(counts: Host, n_genes: int, fewest: float) -> list[slice]:

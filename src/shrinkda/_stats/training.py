@@ -20,8 +20,8 @@ class Training(Rows):
     excluded: Host | None = None  # (R, p) true for those that the moments show as constant
 
     @classmethod
-    def of(cls, data: Data, design: Design) -> "Training":
-        return cls(data, design, class_moments(data, design))
+    def of(cls, data: Data, design: Design, parent: Host | None = None) -> "Training":
+        return cls(data, design, class_moments(data, design, parent))
 
     @property
     def n_rows(self) -> int:

@@ -19,6 +19,7 @@ import math
 from typing import NamedTuple
 
 from shrinkda._array import Array, clip, namespace
+from shrinkda._array.rows import Index, pick
 
 WORST_LOSS = -math.log(1e-15)
 OUTLIER = 4.0  # no sample's scores count as further apart than so many upper quartiles
@@ -34,6 +35,11 @@ class Truth(NamedTuple):
     weights: Array  # (..., N), with 0 for padding
     n: Array  # (...) the number of distinct samples
     weighted: bool = False  # whether a weight may be other than 0 and 1
+
+    def of(self, samples: Index) -> "Truth":
+        return self._replace(
+            is_class=pick(self.is_class, samples), weights=pick(self.weights, samples)
+        )
 
 
 def calibrate(

@@ -1,15 +1,18 @@
 """The children's evidence for their held-out samples, at every cell of each parent's grid."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shrinkda._array import Array, Host, cached_property, to_numpy
-from shrinkda._array.rows import pick
+from shrinkda._array.rows import ALL, Index, pick
 from shrinkda._array.tiling import Tiling
 from shrinkda._folds.plan import NestedPlan
 from shrinkda._tuning import calibration
+
+LARGE_TABLE = 1 << 24  # scores of one parent; more are kept in float32
+ENOUGH = 1 << 13  # predictions; more would not change a calibration
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class HeldOut:
             f"The scores of {rows * m:,} held-out samples at {n_cells:,} grid cells",
             "Use a smaller grid or fewer repeats",
         )
+        if K * n_cells * plan.n_folds * m > LARGE_TABLE:
+            tiling = replace(tiling, place=replace(tiling.place, dtype=tiling.place.xp.float32))
         return cls(tiling, plan, tiling.place.empty(K, len(plan.parents), n_cells, plan.n_folds, m))
 
     def put(self, children: slice, evidence: Array) -> None:
@@ -79,6 +84,13 @@ class HeldOut:
             weighted=self.plan.parents.samples.weights is not None,
         )
 
+    @cached_property
+    def _some(self) -> Index:
+        """The predictions to calibrate on."""
+        if (N := self.samples.shape[1]) <= 2 * ENOUGH:
+            return ALL
+        return np.sort(np.random.default_rng(0).choice(N, ENOUGH, replace=False))
+
     def _by_cell(self, kernel: Callable[[Array], Array], evidence: Array, axis: int) -> Host:
         K, P, C, N = evidence.shape
         blocks = self.tiling.even(C, self.tiling.block // (3 * K * P * N), K * P * N)
@@ -104,10 +116,11 @@ class HeldOut:
     def log_losses(self, priors: Host) -> Host:
         """(P, C, N) the log losses under (P, K) priors, with each cell at its own best factor."""
         log_priors, truth = self._by_class(np.log(priors)), self.truth
+        some = truth.of(self._some)
 
         def kernel(evidence: Array) -> Array:
             scores = evidence + log_priors
-            scores *= calibration.fit_factor(scores, 1.0, truth)[..., None]
+            scores *= calibration.fit_factor(pick(scores, self._some), 1.0, some)[..., None]
             return calibration.log_losses(scores, truth)
 
         return self._by_cell(kernel, self.evidence, axis=1).astype(float)
@@ -120,10 +133,14 @@ class HeldOut:
 
     def calibrated(self, cells: Host, priors: Host, full_priors: Host) -> Host:
         """(3, P, c) what `calibration.calibrate` gives for each parent's (P, c) cells."""
-        place, truth, by_class = self.tiling.place, self.truth, self._by_class(priors)
+        place, truth, by_class = (
+            self.tiling.place,
+            self.truth.of(self._some),
+            self._by_class(priors),
+        )
         insist = place.array(full_priors[:, None], place.xp.bool)
 
         def kernel(evidence: Array) -> Array:
             return place.xp.stack(calibration.calibrate(evidence, by_class, truth, insist))
 
-        return self._by_cell(kernel, self.at(cells), axis=2).astype(float)
+        return self._by_cell(kernel, pick(self.at(cells), self._some), axis=2).astype(float)

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from shrinkda._array import Array
 from shrinkda._data.operator import Data
 from shrinkda._folds.design import Design
@@ -30,14 +32,16 @@ def prepare(data: Data, parents: Plan, others: Plan | None = None) -> Prepared:
         data = data.filled(data.place.array(fill - data.place.array(data.centre, fill.dtype)))
     together = others is not None and data.version is None
     plan = Plan.joined([parents, others]) if others is not None and together else parents
-    training = Training.of(data, Design(plan, data.place))
+    P = len(parents)
+    parent = np.r_[np.arange(P), np.repeat(np.arange(P), len(plan) // P - 1)]
+    training = Training.of(data, Design(plan, data.place), parent)
     # Looking for NaN would take a pass of its own, so complete data is known by its finite sums.
     if not math.isfinite(float(data.xp.max(training.moments.total))):
         if not (data := data.inspected()).gaps:
             raise ValueError("X has values that are too large to square. Rescale the data.")
         return prepare(data, parents, others)
 
-    training, P = precise(training), len(parents)
+    training = precise(training)
     if not together:
         return Prepared(training, fill, None)
     own = Training(training.data, Design(parents, training.data.place), training.moments[:P])

@@ -19,6 +19,7 @@ class Sizing:
     fitting: int
     scores: int
     reads_all: bool  # whether fitting a group takes further passes over the data
+    laborious: bool  # whether it takes such passes or many steps, so that groups should be large
 
     @classmethod
     def of(cls, method: Method, tiling: Tiling, n: int, p: int, K: int, m: int) -> "Sizing":
@@ -40,7 +41,14 @@ class Sizing:
         scores = size * needs.cells * K * m
         products = 2 * size * needs.cells * K * (side + m)
         fitting = by_gene + 8 * 5 * side**2 + 2 * panels + products
-        return cls(tiling, moments, fitting, scores, needs.decomposes)
+        return cls(
+            tiling,
+            moments,
+            fitting,
+            scores,
+            needs.decomposes,
+            needs.decomposes or needs.shortlist > 0,
+        )
 
     def _room(self, on_a_cpu: int) -> int:
         """Bytes for one batch or group. Several can be in hand at once."""
@@ -66,7 +74,7 @@ class Sizing:
 
     def groups(self, count: int, n_folds: int) -> list[slice]:
         """Of so many children. A group has whole parents' children, or some of one parent's."""
-        room = self._room(SURELY_FREE if self.reads_all else GROUP_BYTES)
+        room = self._room(SURELY_FREE if self.laborious else GROUP_BYTES)
         most, each = room // self.fitting, self.fitting // self.tiling.place.itemsize
         if count <= n_folds:
             return self.tiling.even(count, most, 8 * each)

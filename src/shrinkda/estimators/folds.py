@@ -11,7 +11,7 @@ from shrinkda._data.inputs import some
 from shrinkda._data.source import Source
 from shrinkda._folds.labels import Labels, per_sample
 from shrinkda._folds.plan import NestedPlan, Plan, Samples
-from shrinkda._folds.replicates import find_replicates, merge_groups
+from shrinkda._folds.replicates import common_replicates, merge_groups
 from shrinkda._folds.splitters import is_splitter, make_splits, random_generator, warn_if_absent
 from shrinkda._tuning.choice import RULES, SCORINGS, Tuning
 
@@ -67,7 +67,7 @@ def plan_of_fit(
         return NestedPlan(parent, parent[:0]), groups
     # Folds that the user lists one by one stay as they are.
     drawn = parameters.is_count(tuning.cv) or is_splitter(tuning.cv)
-    replicates = find_replicates(source, labels.codes) if drawn else None
+    replicates = common_replicates(source, labels.codes) if drawn else None
     merged = merge_groups(groups, replicates)
     if replicates is not None and np.any(merged != groups):
         rows = np.flatnonzero(np.bincount(replicates)[replicates] > 1)
