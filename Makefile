@@ -20,7 +20,7 @@ lint: .venv/.ready
 	$(DEV)/lint-imports
 
 docs: .venv/.ready
-	$(DEV)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(DEV)/mkdocs build --strict
 
 # Rewrites the outputs and pictures in the README, the pages and the notebooks.
 examples: .venv/.ready

@@ -30,6 +30,7 @@ plugins:
             docstring_section_style: list
             # Docstrings give the types in words, and group parameters that belong together.
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }
+            extensions: ["docs/hooks.py:GroupedParameters"]
             filters: ["!^_"]
             heading_level: 3
             members_order: source
