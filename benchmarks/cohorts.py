@@ -73,9 +73,10 @@ def pairs() -> Iterator[Pair]:
 
 def scored(pair: Pair, calls: Calls) -> Iterator[dict[str, str | float]]:
     """A row of figures for each setting."""
-    whole, *lopsided = zip(pair.cohorts(), calls.cohorts, strict=True)
-    cases = [("alone", whole[0], calls.alone), ("cohort", *whole)]
-    for setting, rows, proba in cases + [("lopsided", *case) for case in lopsided]:
+    cohorts = pair.cohorts()
+    settings = ["alone", "cohort", *["lopsided"] * (len(cohorts) - 1)]
+    cases = zip(settings, [cohorts[0], *cohorts], [calls.alone, *calls.cohorts], strict=False)
+    for setting, rows, proba in cases:
         if proba is not None:
             truth = pair.truth[rows]
             wrong = proba.argmax(axis=1) != truth

@@ -10,7 +10,8 @@ python benchmarks/transfer.py within    # what portability costs within one coho
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import product
 from unittest.mock import patch
 
@@ -26,11 +27,12 @@ ESTIMATORS = (SDACV, SCRDACV, PAMCV)
 # The constants that matter most, each with the values that were in question.
 FITTING = {
     "shrinkda._methods.portable.PLATFORM_VARIANCE": (0.1, 0.25, 0.6),
+    "shrinkda._methods.portable.PRIOR_POWER": (0, 1 / 3, 2 / 3),
     "shrinkda._tuning.portable.CAUTION": (1.5, 2.0, 3.0),
 }
 ADAPTING = {
     "shrinkda.signature.adaptation.CAUTION": (2.0, 3.0, 4.0),
-    "shrinkda.signature.adaptation.SHARED_OFFSET": (0.2, 0.3, 0.45),
+    "shrinkda.signature.mixture.MOST_SAMPLES": (20, 40, 100),
 }
 
 
@@ -50,7 +52,7 @@ def fitted(pair: Pair, estimator: type = SDACV, portable: bool = True) -> Signat
 def shrinkda(pair: Pair) -> dict[str, Calls]:
     return {
         f"{estimator.__name__}({portable=})": calls(fitted(pair, estimator, portable), pair)
-        for estimator, portable in product(ESTIMATORS, (True, False))
+        for estimator, portable in [*product(ESTIMATORS, [True]), (SDACV, False)]
     }
 
 
@@ -70,32 +72,57 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
     return means.assign(genes=np.exp(means["genes"]).round())
 
 
-def choices(constants: dict[str, tuple[float, ...]]) -> Iterator[tuple[float, ...]]:
-    """Put each combination of values in place, for as long as it is the current one."""
-    for values in product(*constants.values()):
-        with ExitStack() as stack:
-            for name, value in zip(constants, values, strict=True):
-                stack.enter_context(patch(name, value))
-            yield values
+@contextmanager
+def using(constants: Iterable[str], values: Iterable[float]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for name, value in zip(constants, values, strict=True):
+            stack.enter_context(patch(name, value))
+        yield
+
+
+def choose(
+    constants: dict[str, tuple[float, ...]], called: list[Pair], call: Callable[[int], Calls]
+) -> tuple[dict[str, tuple[float, ...]], pd.DataFrame]:
+    """For each family, the values that serve the other families best, and its figures with them.
+
+    Best is the least error, among values that leave at most 3% of calls sure and wrong.
+    """
+    grid, rows = list(product(*constants.values())), []
+    for number, values in enumerate(grid):
+        with using(constants, values):
+            for at, pair in enumerate(called):
+                rows += [row | {"method": number} for row in scored(pair, call(at))]
+    table, best = pd.DataFrame(rows).groupby(["method", "setting", "family"]).mean(), {}
+    for family in table.index.unique("family"):
+        others = summary(table.drop(family, level="family")).groupby("method")
+        unsafe = others["sure and wrong %"].max() > 3
+        best[family] = (others["error %"].mean() + 100 * unsafe).idxmin()
+    kept = [best[family] == number for number, _, family in table.index]
+    return {family: grid[at] for family, at in best.items()}, table[kept].droplevel("method")
 
 
 def held_out() -> pd.DataFrame:
-    """Each family's figures under the constants with the least log loss on the other nine."""
+    """Choose the fit's constants by single samples, and then those of `adapt` by cohorts."""
+    every = list(pairs())
 
-    def every_choice(pair: Pair) -> dict[str, Calls]:
-        signatures = {fitting: fitted(pair) for fitting in choices(FITTING)}
-        return {
-            f"{fitting} {adapting}": calls(signature, pair)
-            for adapting in choices(ADAPTING)
-            for fitting, signature in signatures.items()
-        }
+    def alone(at: int) -> Calls:
+        signature = fitted(every[at])
+        return Calls(signature.predict_proba(every[at].test), [], len(signature.genes))
 
-    table = by_family([every_choice])
-    loss = table["log loss"].groupby(["method", "family"]).mean().unstack()
-    best = {family: loss.drop(columns=family).mean(axis=1).idxmin() for family in loss}
-    print(pd.Series(best).to_string())
-    kept = [best[family] == method for method, _, family in table.index]
-    return summary(table[kept].droplevel("method"))
+    fitting, single = choose(FITTING, every, alone)
+    tables = [single]
+    for values in set(fitting.values()):
+        with using(FITTING, values):
+            signatures = [fitted(pair) for pair in every]
+
+        def together(at: int, signatures: list[Signature] = signatures) -> Calls:
+            return replace(calls(signatures[at], every[at]), alone=None)
+
+        adapting, table = choose(ADAPTING, every, together)
+        families = [family for family, own in fitting.items() if own == values]
+        tables.append(table[table.index.isin(families, level="family")])
+        print(*(f"{family}: {values} {adapting[family]}" for family in families), sep="\n")
+    return summary(pd.concat(tables))
 
 
 def told_of_adapt(signature: Signature, cohort: pd.DataFrame) -> bool:

@@ -21,6 +21,7 @@ from shrinkda._stats.ridge import Ridge
 from shrinkda._stats.training import Training
 
 PLATFORM_VARIANCE = 0.25
+PRIOR_POWER = 1 / 3  # Another site's mix of classes is only roughly the training set's.
 ALPHA = 0.03  # Correlations travel badly, so they count for little.
 GENES, GENES_PER_CLASS = 100, 10
 SHORTLISTED = 3  # genes for each one of the panel, when they are eliminated step by step
@@ -46,9 +47,8 @@ class Portable:
         return self.method.needs(p)
 
     def inherited(self, parents: Training) -> Inherited:
-        # Another site's mix of classes is only roughly the training set's.
         inherited = self.method.inherited(parents)
-        roots = np.sqrt(inherited.estimated_priors)
+        roots = inherited.estimated_priors**PRIOR_POWER
         estimated = roots / roots.sum(axis=1, keepdims=True)
         priors = estimated if inherited.priors is inherited.estimated_priors else inherited.priors
         return replace(inherited, estimated_priors=estimated, priors=priors)

@@ -54,7 +54,7 @@ class SDACV(TunedClassifier):
         As in `PAM`.
     portable : bool, default=False
         Fit a rule on ranks, which calls single samples from other platforms. By default it has 100
-        genes (10 for each class, if that is more), an alpha of 0.03, and priors that are the square
+        genes (10 for each class, if that is more), an alpha of 0.03, and priors that are the cube
         roots of the usual ones.
 
     Attributes

@@ -22,7 +22,7 @@ MOST_ROWS = 2000  # of a larger cohort, a random draw is enough
 FULL = 10  # samples from which the cohort's own rule counts in full
 SEPARATION = 5  # between classes, in deviations: only a weak guess at the noise
 SHARED_OFFSET = 0.3  # the deviation of the offset that all genes share, over that of the classes
-CAUTION, TEMPER = 2.5, 0.75  # factors on the noise and on the scores, at a site that differs
+CAUTION, TEMPER = 3.0, 0.75  # factors on the noise and on the scores, at a site that differs
 MARGIN = 3.5  # deviations of the distance, beyond which a sample is unknown
 OTHER_SCALE = 30  # No platform's logs vary this many times more or less than another's.
 
@@ -116,7 +116,7 @@ def _find_classes(genes: Described, coef: Host, platform: Platform, *, anchored:
     real = variances > 1e-9 * variances.max()
     axes = coef.T @ (directions[:, real] / np.sqrt(variances[real]))  # (g, d)
     classes = (genes.contrasts * genes.seen / n) @ axes  # (K, d)
-    if not classes.any():
+    if np.abs(classes).max(initial=0) < 1e-6:  # The measured genes do not tell the classes apart.
         return _Classes(coef, np.zeros(K), np.full((n, K), 1 / K), 1.0)
     scale = SEPARATION / np.sqrt(2 * (classes**2).sum() / (K - 1))
     classes, axes = classes * scale, axes * scale / platform.spread

@@ -136,10 +136,11 @@ def _spread(genes: Described, means: Host, units: Host) -> float:
     within, _ = _beside(contrasts, (np.nan_to_num(genes.values - means) * scales).T)
     leverage = (np.linalg.pinv(contrasts, rcond=1e-6).T * contrasts).sum(axis=1)
     expected = ((1 - leverage) * (genes.deviation * scales) ** 2) @ (genes.seen - 1)
-    if expected < 1e-6 or not within.any():
+    found = (within**2).sum()
+    if expected < 1e-6 or found < 1e-16 * expected:  # one sample, or copies of one
         return 1.0
     # `expected` is about the degrees of freedom, and few of them leave the ratio near 1.
-    return float(((within**2).sum() / expected) ** (0.5 * expected / (expected + 4)))
+    return float((found / expected) ** (0.5 * expected / (expected + 4)))
 
 
 def _beside(columns: Host, values: Host) -> tuple[Host, int]:

@@ -21,6 +21,7 @@ LEAST_STRETCH = 0.1
 MOST_SAMPLES = 40  # The model is rough, so no cohort counts as more samples than this.
 BETWEEN = 0.75  # the share of the scores' variance that EM first puts down to the classes
 STEPS = 12
+MOST_STARTS = 8  # classes that are tried as the cohort's main one
 WILD = 0.05  # the chance that the offset is far larger than the genes' means suggest
 
 
@@ -38,7 +39,8 @@ class Mixture:
 def fit_mixture(scores: Host, classes: Host, offset_covariance: Host) -> Mixture:
     """From (n, d) scores, the training classes' (K, d) means, and the offset's prior."""
     K = len(classes)
-    starts = [np.full(K, 1 / K), *(0.9 * np.eye(K) + 0.1 / K)]
+    nearest = np.argsort(((scores.mean(axis=0) - STRETCH * classes) ** 2).sum(axis=1))[:MOST_STARTS]
+    starts = [np.full(K, 1 / K), *(0.9 * np.eye(K)[nearest] + 0.1 / K)]
     # Centring a cohort moves it along the class contrasts, by as much as the classes differ.
     priors = {1 - WILD: offset_covariance, WILD: offset_covariance + classes.T @ classes / K}
     peaks, heights = [], []
@@ -63,8 +65,6 @@ def _climb(
     """EM from the offset that would make the cohort's mix `mix`: the peak, and its log height."""
     (n, d), K = scores.shape, len(classes)
     worth = 1 / (1 / n + 1 / MOST_SAMPLES)
-    # The means are linear in the parameters (offset, stretch), so each step is a ridge regression.
-    design = np.concatenate([np.tile(np.eye(d), (K, 1, 1)), classes[..., None]], axis=2)
     expected, precision = np.r_[np.zeros(d), STRETCH], np.zeros((d + 1, d + 1))
     precision[:d, :d], precision[d, d] = np.linalg.inv(offset_covariance), STRETCH_SD**-2
 
@@ -76,7 +76,7 @@ def _climb(
     lengths = (scores**2).sum(axis=1, keepdims=True)
 
     for step in range(STEPS + 1):
-        means = design @ parameters
+        means = parameters[:d] + parameters[d] * classes
         squares = lengths - 2 * scores @ means.T + (means**2).sum(axis=1)  # (n, K)
         joint = np.log(mix) - squares / (2 * noise) - d / 2 * np.log(noise)
         density = np.logaddexp.reduce(joint, axis=1)
@@ -88,8 +88,11 @@ def _climb(
         counts = weights.sum(axis=0)
         mix = (counts + 1) / (worth + K)
         noise = ((weights * squares).sum() + 1) / (worth * d + 1)
-        left = np.tensordot(design * counts[:, None, None], design, axes=([0, 1], [0, 1]))
-        right = np.tensordot(weights.T @ scores, design, axes=2)
+        # The means are linear in the parameters (offset, stretch), so this is a ridge regression.
+        left, sums = worth * np.eye(d + 1), weights.T @ scores
+        left[d, :d] = left[:d, d] = counts @ classes
+        left[d, d] = counts @ (classes**2).sum(axis=1)
+        right = np.append(sums.sum(axis=0), (sums * classes).sum())
         parameters = np.linalg.solve(left / noise + precision, right / noise + precision @ expected)
         parameters[d] = max(parameters[d], LEAST_STRETCH)
 
