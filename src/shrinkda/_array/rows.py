@@ -44,7 +44,8 @@ def pick_each(x: Array, index: Array) -> Array:
     index = place.xp.reshape(
         index, (*index.shape[:-1], *[1] * (x.ndim - index.ndim), index.shape[-1])
     )
-    if isinstance(x, np.ndarray) and x.flags.c_contiguous:  # This is several times as fast.
+    if isinstance(x, np.ndarray) and (x.flags.c_contiguous or 4 * index.shape[-1] > x.shape[-1]):
+        # This is several times as fast, even where it copies x first.
         return x.take(index + np.arange(0, x.size, x.shape[-1]).reshape(*x.shape[:-1], 1))
     return place.xp.take_along_axis(x, index, axis=x.ndim - 1)
 
@@ -55,6 +56,15 @@ def pick_lines(x: Array, index: Array) -> Array:
     xp, flat = place.xp, place.index(index) + place.index(np.arange(V)[:, None] * n)
     lines = xp.take(xp.reshape(x, (V * n, b)), xp.reshape(flat, (-1,)), axis=0)
     return xp.reshape(lines, (V, index.shape[1], b))
+
+
+def put_rows(target: Array, rows: Host, values: Array) -> None:
+    """Overwrite the rows of an (R,) mask with those of `values`."""
+    if not rows.all():
+        place = place_of(target)
+        mask = place.array(rows.reshape(-1, *[1] * (target.ndim - 1)), place.xp.bool)
+        values = place.xp.where(mask, values, target)
+    target[...] = values
 
 
 class Rows:

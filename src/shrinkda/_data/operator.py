@@ -213,21 +213,27 @@ class Data(Rows, ABC):
         """(R, n, n) the samples' products, after an (R, p) scale; (V, n, n) without one."""
         if scale is None:
             return self._unscaled_gram
-        R = scale.shape[0]
-        return self._gram(lambda genes: by_row(self.read(ALL, genes), R) * scale[:, None, genes], R)
+        return self._gram(scale)
 
     @cached_property
     def _unscaled_gram(self) -> Array:
-        return self._gram(lambda genes: self.read(ALL, genes), len(self.versions))
+        return self._gram(None)
 
-    def _gram(self, block_of: Callable[[slice], Array], count: int) -> Array:
-        def kernel(genes: slice) -> Array:
-            block = block_of(genes)
-            return self.xp.astype(block @ block.mT, self.place.wide, copy=False)
-
+    def _gram(self, scale: Array | None) -> Array:
+        xp, n, R = self.xp, self.n, len(self.versions) if scale is None else scale.shape[0]
         # Adding up the results would take longer than the products, were the blocks narrow.
-        width = max(self.tiling.largest // (2 * count * self.n), self.n)
-        return self.tiling.total(kernel, self.tiling.even(self.p, width), count * self.n**2)
+        width = max(self.tiling.largest // (2 * n * len(self.versions)), n)
+
+        def kernel(genes: slice) -> list[Array]:
+            shared, products = by_row(self.read(ALL, genes), R), []
+            for rows in split(R, self.tiling.largest // (2 * n * min(width, self.p))):
+                block = shared if shared.shape[0] == 1 else shared[rows, ...]
+                block = block if scale is None else block * scale[rows, None, genes]
+                products.append(xp.astype(block @ block.mT, self.place.wide, copy=False))
+            return products
+
+        parts = self.tiling.total(kernel, self.tiling.even(self.p, width, R * n), R * n * n)
+        return parts[0] if len(parts) == 1 else xp.concat(parts, axis=0)
 
     def gene_products(self, weights: Host) -> Array:
         """(R, p, p) Xᵀ diag(w) X for each row's (R, n) weights.

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,7 +48,7 @@ class PanelSizes:
         rows = [
             _sizes(self, max(self.shortlist(count), forced), forced) for count in n_varying.tolist()
         ]
-        asked, steps = (_padded([row[part] for row in rows]) for part in range(2))
+        asked, steps = map(_padded, zip(*rows, strict=True))
         real = np.arange(asked.shape[1]) < np.array([[len(row[0])] for row in rows])
         return Ladder(asked, np.minimum(asked, steps[:, :1]) * real, steps)
 
@@ -60,7 +61,8 @@ def _sizes(sizes: PanelSizes, shortlist: int, forced: int) -> tuple[list[int], l
     marks = sorted({shortlist, *(min(size, shortlist) for size in asked)}, reverse=True)
     steps = set(marks)
     for high, low in itertools.pairwise(marks):
-        count = math.ceil(math.log((high - 1) / low + 1e-9, STEP) - 0.05)
+        # Sizes are rounded, so one gene or a twentieth of a step too many earns no extra step.
+        count = math.ceil(math.log((high - 1) / low, STEP) - 0.05)
         steps.update(_falling(high, low, max(count, 1) + 1))
     return asked, sorted(steps, reverse=True)
 
@@ -69,6 +71,6 @@ def _falling(high: int, low: int, count: int) -> list[int]:
     return sorted(set(np.rint(np.geomspace(high, low, count)).astype(int).tolist()), reverse=True)
 
 
-def _padded(lists: list[list[int]]) -> Host:
+def _padded(lists: Sequence[list[int]]) -> Host:
     longest = max(map(len, lists))
     return np.array([values + values[-1:] * (longest - len(values)) for values in lists])

@@ -1,13 +1,13 @@
 """Nested gene panels by recursive elimination, with a shrinkage discriminant on each.
 
-On standardised genes with within-class correlation R and class contrasts M, each step keeps the
+On standardised genes with within-class correlation C and class contrasts M, each step keeps the
 most important genes and refits
 
-    b_k = W (α W R W + (1 − α) I)⁻¹ W M_k,    evidence_k(x) = b_kᵀ (x − M_k / 2)
+    b_k = W (α W C W + (1 − α) I)⁻¹ W M_k,    evidence_k(x) = b_kᵀ (x − M_k / 2)
 
-The diagonal W shrinks a gene more the nearer it came to being dropped, since those that just made
-the cut are the likeliest to be there by chance. A gene's importance is its share in the separation
-of each pair of classes, so that one easy class cannot fill the panel.
+W² is diagonal, with mean 1, and in proportion to 1 − 0.8 sqrt(cut / importance), where the cut is
+the importance of the best gene just dropped. Genes that barely made the cut are the likeliest to be
+there by chance, so they are shrunk most.
 
 In the grid, a cell's "threshold" is the size of its panel.
 """
@@ -19,47 +19,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkda._array import Array, Host, clip, largest_first, namespace, to_numpy
-from shrinkda._array.rows import ALL, pick, pick_each, pick_lines
+from shrinkda._array.rows import ALL, pick, pick_each, pick_lines, put_rows
+from shrinkda._methods.importance import DROPPED, Importance, promoted
 from shrinkda._methods.interface import Cell, Grid, Inherited, Needs, Rules, Trial
 from shrinkda._methods.ladder import Ladder, PanelSizes
 from shrinkda._methods.portable import BlindRidge, nuisance
-from shrinkda._methods.sda import Intensities, gene_scores
+from shrinkda._methods.sda import Intensities
 from shrinkda._stats import intensities
 from shrinkda._stats.per_gene import PerGene
 from shrinkda._stats.ridge import Ridge, panel_ridge
 from shrinkda._stats.training import Training
 
 TAPER = 0.8  # A gene at the cut keeps 1 − TAPER of the prior variance of one far above it.
-DROPPED = -1.0  # the importance of a gene that is no longer in the panel
 
 
 @dataclass(frozen=True)
-class Steps(Inherited):
+class PanelSettings(Inherited):
     lambda_var: Host  # (R, 1)
     ladder: Ladder
-
-
-@dataclass(frozen=True)
-class Importance:
-    """Σ_kl (1 − π_k) sqrt(π_k π_l) (b_kj − b_lj)² / separation_kl, for the ranking "entropy"."""
-
-    ranking: str
-    priors: Array  # (R, 1, K)
-    pairs: Array  # (R, 1, K, K) sqrt(π_k π_l), or 0 if the row lacks either class
-
-    def weights(self, products: Array) -> Array:
-        """(R, A, K, K) each pair over its separation (b_k − b_l)ᵀ(M_k − M_l), from b_kᵀ M_l."""
-        xp = namespace(products)
-        own = xp.linalg.diagonal(products)
-        separation = (own[..., :, None] - products) + (own[..., None, :] - products.mT)
-        return self.pairs / xp.where(separation > 0, separation, math.inf)
-
-    def of(self, b: Array, weights: Array) -> Array:
-        """(R, A, g) from (R, A, K, g). The square is expanded, so no array has an axis of pairs."""
-        xp, squares = namespace(b), b * b
-        by_class = xp.sum(weights, axis=-1, keepdims=True) * squares + weights @ squares
-        by_class -= b * ((2 * weights) @ b)
-        return clip(gene_scores(by_class, self.priors, self.ranking), 0.0, None)
 
 
 @dataclass(frozen=True)
@@ -74,7 +51,7 @@ class Elimination:
     def needs(self, p: int) -> Needs:
         return Needs(len(self.alphas) * self.sizes.count, shortlist=self.sizes.shortlist(p))
 
-    def inherited(self, parents: Training) -> Steps:
+    def inherited(self, parents: Training) -> PanelSettings:
         estimated, _ = intensities.shrink_frequencies(parents.design.sizes, self.given.frequency)
         if self.given.variance is None:
             kurtosis = intensities.kurtosis(parents)
@@ -82,9 +59,9 @@ class Elimination:
         else:
             lambda_var = np.full((parents.n_rows, 1), self.given.variance)
         ladder = self.sizes.ladder(parents.moments.n_varying, parents.included)
-        return Steps.of(estimated, self.priors, lambda_var, ladder)
+        return PanelSettings.of(estimated, self.priors, lambda_var, ladder)
 
-    def fit(self, training: Training, inherited: Steps) -> "EliminationPath":
+    def fit(self, training: Training, inherited: PanelSettings) -> "EliminationPath":
         """Rank the genes one by one, as if b = M, and keep a shortlist of the best."""
         training = training.precise_for_ridge(self.alphas)
         xp, place, moments = training.data.xp, training.data.place, training.moments
@@ -103,7 +80,7 @@ class Elimination:
             singly = xp.where(moments.total[:, None, :] > 0, singly, DROPPED)
         n_included = None
         if training.included is not None:
-            singly = _promoted(singly, place.array(training.included[:, None, :], xp.bool))
+            singly = promoted(singly, place.array(training.included[:, None, :], xp.bool))
             n_included = place.index(training.included.sum(axis=1)[:, None, None])
         # The added column stands for the best gene left out, should there be none.
         singly = xp.concat([singly, place.zeros(training.n_rows, 1, 1) + DROPPED], axis=2)[:, 0, :]
@@ -114,7 +91,7 @@ class Elimination:
         ridge = panel_ridge(shortlist, scale, diagonal=not self.alphas.any())
         if self.blind:
             ridge = BlindRidge(place, ridge, nuisance(training, shortlist) * scale[:, None, :])
-        first = pick_each(singly, best)
+        first = pick_each(singly, best)[:, None, :]
         return EliminationPath(
             self.alphas,
             inherited.ladder,
@@ -128,10 +105,15 @@ class Elimination:
         )
 
 
-def _promoted(importance: Array, included: Array) -> Array:
-    """The same, but with the included genes above all others."""
-    xp = namespace(importance)
-    return xp.where(included, 2 * xp.abs(xp.max(importance, axis=-1, keepdims=True)), importance)
+def _taper(importance: Array, kept: Array) -> Array:
+    """(R, A, g) the diagonal of W, with 0 for the genes that are not kept."""
+    xp, share = namespace(importance), namespace(importance).astype(kept, importance.dtype)
+    cut = clip(xp.max(xp.where(kept, DROPPED, importance), axis=2, keepdims=True), 0.0, None)
+    variance = share * (
+        1 - TAPER * xp.sqrt(cut / xp.where(kept & (importance > 0), importance, math.inf))
+    )
+    variance *= xp.sum(share, axis=2, keepdims=True) / xp.sum(variance, axis=2, keepdims=True)
+    return xp.sqrt(variance)
 
 
 @dataclass(frozen=True)
@@ -150,72 +132,71 @@ class EliminationPath:
     genes: Host  # (R, G) the shortlist, best first
     shortlist: Training  # on those genes
     scale: Array  # (R, G)
-    first_importance: Array  # (R, G + 1), ending with that of the best gene left out
+    first_importance: Array  # (R, 1, G + 1), ending with that of the best gene left out
     n_included: Array | None  # (R, 1, 1) genes at the head of the shortlist that must stay
     importance: Importance
     ridge: Ridge
 
     def _eliminate(self, alphas: Host, steps: Host) -> Iterator[Panel]:
         """The panel at each of the (R, S) sizes in turn, for (1, A) or (R, A) alphas."""
-        xp, place = self.shortlist.data.xp, self.shortlist.data.place
-        (R, G), A = self.genes.shape, alphas.shape[1]
-        contrasts = (self.shortlist.moments.contrasts * self.scale[:, None, :]).mT  # (R, G, K)
+        xp, place, (R, G) = self.shortlist.data.xp, self.shortlist.data.place, self.genes.shape
+        contrasts = self.shortlist.moments.contrasts * self.scale[:, None, :]
+        contrasts = xp.reshape(xp.reshape(contrasts.mT, (-1,)), (R, G, -1))  # gene by gene
         alpha, sizes = place.array(alphas[..., None, None]), place.index(steps[:, None, :])
-        positions = place.index(np.arange(G + 1))
-        members = xp.broadcast_to(positions, (R, A, G + 1))
-        merit = xp.broadcast_to(self.first_importance[:, None, :], (R, A, G + 1))
-        for step, g in enumerate(steps.max(axis=0).tolist()):
-            if step:  # The shortlist is in order already.
-                if self.n_included is not None:
-                    merit = _promoted(merit, members < self.n_included)
-                order = largest_first(merit, min(g + 1, merit.shape[2]))
-                merit, members = pick_each(merit, order), pick_each(members, order)
-            size = sizes[..., step : step + 1]
-            inside = positions[: merit.shape[2]] < size
-            cut = clip(xp.max(xp.where(inside, DROPPED, merit), axis=2, keepdims=True), 0.0, None)
-            members, merit, inside = members[..., :g], merit[..., :g], inside[..., :g]
+        # All alphas start from the shortlist, which is in order already.
+        ranks = place.index(np.arange(G + 1))
+        members, importance = xp.broadcast_to(ranks, (R, 1, G + 1)), self.first_importance
+        for step, width in enumerate(steps.max(axis=0).tolist()):
+            if step:
+                members, importance = self._best_first(members, importance, width + 1)
+            kept = ranks[: members.shape[2]] < sizes[..., step : step + 1]
+            W = _taper(importance, kept)[:, :, None, :width]
+            members, kept = members[..., :width], kept[..., :width]
+            M = pick_lines(contrasts, xp.reshape(members, (R, -1)))
+            M = xp.reshape(M, (*members.shape, -1)).mT
 
-            variance = xp.where(
-                inside, 1 - TAPER * xp.sqrt(cut / xp.where(merit > 0, merit, 1.0)), 0.0
-            )
-            variance *= xp.astype(size, place.dtype) / xp.sum(variance, axis=2, keepdims=True)
-            M = pick_lines(contrasts, xp.reshape(members, (R, A * g)))
-            M = xp.reshape(M, (R, A, g, -1)).mT
-            b = self.ridge.solve(members, xp.sqrt(variance)[:, :, None, :], alpha, M)
-            products = b @ M.mT
+            b = self.ridge.solve(members, W, alpha, M)
+            products, members = b @ M.mT, xp.broadcast_to(members, (R, b.shape[1], width))
             yield Panel(members, b, xp.linalg.diagonal(products) / -2)
-            merit = xp.where(
-                inside, self.importance.of(b, self.importance.weights(products)), DROPPED
-            )
+            importance = self.importance.of(b, self.importance.weights(products))
+            importance = xp.where(kept, importance, DROPPED)
+
+    def _best_first(self, members: Array, importance: Array, count: int) -> tuple[Array, Array]:
+        """At most `count` members and their importance, in falling order."""
+        if self.n_included is not None:
+            importance = promoted(importance, members < self.n_included)
+        order = largest_first(importance, min(count, members.shape[2]))
+        return pick_each(members, order), pick_each(importance, order)
 
     def grid(self) -> Grid:
         sizes = (self.ladder.asked, self.ladder.n_genes)
         return Grid(*(np.repeat(part[:, None, :], len(self.alphas), axis=1) for part in sizes))
 
     def trial(self, grid: Grid) -> Trial:
-        xp, ladder, listed = self.shortlist.data.xp, self.ladder, self.genes
-        samples, members, evidence = self.shortlist.held_out(ALL, self.scale), [], []
-        for panel in self._eliminate(self.alphas[None, :], ladder.steps):
-            members.append(panel.members)
-            evidence.append(
-                samples.times_panels(panel.members, panel.b) + panel.intercept[..., None]
-            )
-        stacked = xp.stack(evidence, axis=2)
-        R, A, S, K, m = stacked.shape
-        by_cell = np.repeat(ladder.step_of(ladder.n_genes), A, axis=0)
-        at_cells = pick_lines(xp.reshape(stacked, (R * A, S, K * m)), by_cell)
+        """The grid's sizes are among the steps of the ladder, which the rows have inherited."""
+        place, ladder = self.shortlist.data.place, self.ladder
+        (R, A, T), design, listed = grid.thresholds.shape, self.shortlist.design, self.genes
+        samples, steps = self.shortlist.held_out(ALL, self.scale), ladder.step_of(ladder.n_genes)
+        evidence, members = place.empty(R, A, T, design.n_classes, design.held_out.shape[1]), {}
+        for step, panel in enumerate(self._eliminate(self.alphas[None, :], ladder.steps)):
+            members[int(ladder.steps[:, step].max())] = panel.members
+            if cells := np.flatnonzero((steps == step).any(axis=0)).tolist():
+                found = samples.times_panels(panel.members, panel.b) + panel.intercept[..., None]
+            for t in cells:
+                put_rows(evidence[:, :, t, ...], steps[:, t] == step, found)
 
         def keeps(alpha: int, threshold: float, genes: Host) -> Host:
-            size = np.minimum(ladder.steps[:1, :1], threshold)
-            panels = to_numpy(members[ladder[:1].step_of(size).item()][:, alpha, :])
+            """For the children of one parent, which share their steps."""
+            panels = to_numpy(members[min(int(threshold), max(members))][:, alpha, :])
             return np.array([np.isin(genes, own) for own in np.take_along_axis(listed, panels, 1)])
 
-        return Trial(xp.reshape(at_cells, (R, A, -1, K, m)), keeps)
+        return Trial(evidence, keeps)
 
     def rules(self, cell: Cell) -> Rules:
-        xp, place, ladder = self.shortlist.data.xp, self.shortlist.data.place, self.ladder
+        """A parent runs the elimination itself, at its chosen alpha and down to its chosen size."""
+        place, ladder = self.shortlist.data.place, self.ladder
         sizes = np.minimum(ladder.steps[:, :1], cell.threshold[:, None]).astype(int)
-        last, R = ladder.step_of(sizes), len(sizes)
+        last, R = ladder.step_of(sizes)[:, 0], len(sizes)
         K, g = self.shortlist.design.n_classes, int(sizes.max())
         members, b, intercept = (
             place.index(np.zeros((R, g))),
@@ -224,11 +205,11 @@ class EliminationPath:
         )
         steps = ladder.steps[:, : last.max() + 1]
         for step, panel in enumerate(self._eliminate(self.alphas[cell.alpha, None], steps)):
-            if (last == step).any():
-                done, at = place.array(last == step, xp.bool), slice(0, min(g, panel.b.shape[3]))
-                members[:, at] = xp.where(done, panel.members[:, 0, at], members[:, at])
-                b[..., at] = xp.where(done[..., None], panel.b[:, 0, :, at], b[..., at])
-                intercept = xp.where(done, panel.intercept[:, 0, :], intercept)
+            if (done := last == step).any():
+                width = min(g, panel.b.shape[3])
+                put_rows(members[:, :width], done, panel.members[:, 0, :width])
+                put_rows(b[..., :width], done, panel.b[:, 0, :, :width])
+                put_rows(intercept, done, panel.intercept[:, 0, :])
         chosen = np.where(np.arange(g) < sizes, to_numpy(members), -1)
         genes = np.where(chosen < 0, -1, np.take_along_axis(self.genes, chosen, axis=1))
         coef = b * pick_each(self.scale, members)[:, None, :]

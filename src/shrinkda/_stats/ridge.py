@@ -1,8 +1,8 @@
 """Ridge solutions on panels of genes that change from one solve to the next.
 
-For the within-class correlation R of a panel's genes, a diagonal W and right-hand sides M:
+For the within-class correlation C of a panel's genes, a diagonal W and right-hand sides M:
 
-    W (α W R W + (1 − α) I)⁻¹ W M
+    W (α W C W + (1 − α) I)⁻¹ W M
 """
 
 from dataclasses import dataclass
@@ -11,49 +11,67 @@ import numpy as np
 
 from shrinkda._array import Array, Place, solve
 from shrinkda._array.rows import pick_lines
+from shrinkda._array.tiling import Tiling, split
 from shrinkda._stats.scatter import gene_scatter
 from shrinkda._stats.training import Training
+
+ZB = 2
 
 
 @dataclass(frozen=True)
 class Ridge:
-    """For R = I α does not matter, and this base class needs no data."""
+    """For C = I α does not matter, and this base class needs no data."""
 
     place: Place
 
     def solve(self, members: Array, W: Array, alpha: Array, M: Array) -> Array:
-        """(R, A, K, g), from `members` (R, A, g), `W` (R, A, 1, g) and `alpha` (·, A, 1, 1)."""
+        """(R, A, K, g), from `members` (R, A, g), `W` (R, A, 1, g) and `alpha` (·, A, 1, 1).
+
+        Alphas that share a panel may share one entry of `members`, `W` and `M`.
+        """
         return W * self._inverse_times(members, W, alpha, M * W)
 
     def _inverse_times(self, members: Array, W: Array, alpha: Array, M: Array) -> Array:
-        return M
+        return M + 0 * alpha
 
     def _solve(self, matrices: Array, alpha: Array, right: Array) -> Array:
-        """right (α matrices + (1 − α) I)⁻¹. The matrices are overwritten."""
-        place, size = self.place, matrices.shape[-1]
-        matrices *= alpha
-        matrices += (1 - alpha) * place.xp.eye(size, dtype=matrices.dtype, device=place.device)
-        return place.array(solve(*(place.array(x, place.wide) for x in (matrices, right.mT)))).mT
+        """right (α matrices + (1 − α) I)⁻¹."""
+        xp, place, size = self.place.xp, self.place, matrices.shape[-1]
+        matrices = place.array(matrices * alpha, place.wide)
+        matrices += place.array(1 - alpha, place.wide) * xp.eye(
+            size, dtype=place.wide, device=place.device
+        )
+        right = xp.broadcast_to(
+            place.array(right.mT, place.wide), (*matrices.shape[:-1], right.shape[-2])
+        )
+        return place.array(solve(matrices, right)).mT
 
 
 @dataclass(frozen=True)
 class ByResiduals(Ridge):
-    """For fewer samples than genes: R = Z Zᵀ, and the solve is on the smaller side."""
+    """For fewer samples than genes: C = Z Zᵀ, and the solve is on the smaller side."""
 
+    tiling: Tiling
     Z: Array  # (R, G, t)
 
     def _inverse_times(self, members: Array, W: Array, alpha: Array, M: Array) -> Array:
         xp, (R, A, g), t = self.place.xp, members.shape, self.Z.shape[2]
-        Z = xp.reshape(pick_lines(self.Z, xp.reshape(members, (R, A * g))), (R, A, g, t))
-        Z *= W.mT
-        if g <= t:
-            return self._solve(Z @ Z.mT, alpha, M)
-        return (M - (alpha * self._solve(Z.mT @ Z, alpha, M @ Z)) @ Z.mT) / (1 - alpha)
+        alphas = xp.broadcast_to(alpha, (R, *alpha.shape[1:]))
+
+        def kernel(rows: slice) -> Array:
+            Z = pick_lines(self.Z[rows, ...], xp.reshape(members[rows, ...], (-1, A * g)))
+            Z, alpha, right = xp.reshape(Z, (-1, A, g, t)), alphas[rows, ...], M[rows, ...]
+            Z *= W[rows, ...].mT
+            if g <= t:
+                return self._solve(Z @ Z.mT, alpha, right)
+            return (right - (alpha * self._solve(Z.mT @ Z, alpha, right @ Z)) @ Z.mT) / (1 - alpha)
+
+        return self.tiling.join(kernel, split(R, self.tiling.block // (ZB * A * g * t)), axis=0)
 
 
 @dataclass(frozen=True)
 class ByMatrix(Ridge):
-    """For more samples than genes: R itself is kept."""
+    """For more samples than genes: C itself is kept."""
 
     correlation: Array  # (R, G, G)
 
@@ -82,4 +100,4 @@ def panel_ridge(training: Training, scale: Array, *, diagonal: bool) -> Ridge:
     Z -= data.lines(design.trained).mT
     Z *= scale[..., None]
     Z *= place.array(root[:, None, :])
-    return ByResiduals(place, Z)
+    return ByResiduals(place, data.tiling, Z)

@@ -116,9 +116,8 @@ class Thresholded:
         xp, place, (R, A, K, b), C = tiling.place.xp, tiling.place, values.shape, alive.shape[0]
         counts = to_numpy(xp.count_nonzero(alive, axis=1))
         order = np.argsort(-counts, kind="stable")
-        if in_order := A == 1 and (np.diff(order) == 1).all():  # as with rising thresholds
-            alphas = back = None
-        else:
+        # With one alpha and rising thresholds the cells are in order already, which saves copies.
+        if not (in_order := A == 1 and (np.diff(order) == 1).all()):
             cells, alphas, back = xp.unstack(
                 place.index([order, order // (C // A), np.argsort(order)])
             )

@@ -18,6 +18,7 @@ class Sizing:
     moments: int  # bytes for each row
     fitting: int
     scores: int
+    strengths: int
     reads_all: bool  # whether fitting a group takes further passes over the data
     laborious: bool  # whether it takes such passes or many steps, so that groups should be large
 
@@ -33,22 +34,19 @@ class Sizing:
             "Use PAM, PAMCV, SDACV or SDA(diagonal=True), which need none, or keep fewer genes",
         )
         moments = size * ((K + 3) * p + 3 * K * n)
-        by_gene = size * p * (2 + (3 * K if needs.shortlist else 2 * len(method.alphas)))
-        require(moments + by_gene, "One fold's class means", "Use fewer genes or float32")
+        by_gene = size * p * (2 + 3 * K * (needs.shortlist > 0))
+        strengths = size * p * 2 * len(method.alphas)  # of a parent
+        require(
+            moments + by_gene + strengths, "One fold's class means", "Use fewer genes or float32"
+        )
         panels = size * len(method.alphas) * needs.shortlist * (min(n, needs.shortlist) + m)
         if needs.cells > 1:
             require(panels, f"Panels of {needs.shortlist:,} genes", "Use smaller n_genes")
         scores = size * needs.cells * K * m
         products = 2 * size * needs.cells * K * (side + m)
         fitting = by_gene + 8 * 5 * side**2 + 2 * panels + products
-        return cls(
-            tiling,
-            moments,
-            fitting,
-            scores,
-            needs.decomposes,
-            needs.decomposes or needs.shortlist > 0,
-        )
+        laborious = needs.decomposes or needs.shortlist > 0
+        return cls(tiling, moments, fitting, scores, strengths, needs.decomposes, laborious)
 
     def _room(self, on_a_cpu: int) -> int:
         """Bytes for one batch or group. Several can be in hand at once."""
@@ -62,7 +60,7 @@ class Sizing:
 
     def parents_at_once(self, n_folds: int, own_data: int) -> int:
         """For parents with so many children, and with so many values of their own."""
-        each = (n_folds + 1) * (self.moments + self.scores) + self.fitting
+        each = (n_folds + 1) * (self.moments + self.scores) + self.fitting + self.strengths
         each += own_data * self.tiling.place.itemsize
         room = max(PARENT_BYTES, min(self.tiling.budget.data_bytes, SURELY_FREE))
         return max(1, self._room(room) // each)
