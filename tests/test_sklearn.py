@@ -59,9 +59,9 @@ def test_before_fit(make):
 
 def test_public_names():
     pytest.importorskip("matplotlib")
-    estimators = ["LDA", "PAM", "PAMCV", "SCRDA", "SCRDACV", "SDA", "SDACV"]
+    estimators = ["LDA", "PAM", "PAMCV", "SCRDA", "SCRDACV", "SDA", "SDACV", "SurvivalPAMCV"]
     others = ["Signature", "compare", "datasets", "evaluate", "permutation_fdr", "plot", "read"]
-    assert sorted(shrinkda.__all__) == [*estimators, *others]
+    assert sorted(shrinkda.__all__) == sorted([*estimators, *others])
     assert all(getattr(shrinkda, name) for name in shrinkda.__all__)
 
 

@@ -7,6 +7,7 @@ from .estimators.panel import SDACV as SDACV
 from .estimators.scrda import SCRDA as SCRDA
 from .estimators.scrda import SCRDACV as SCRDACV
 from .estimators.sda import SDA as SDA
+from .estimators.survival import SurvivalPAMCV as SurvivalPAMCV
 from .files import read as read
 from .signature import Signature as Signature
 from .studies.comparison import compare as compare

@@ -31,7 +31,7 @@ class Nuisance:
     @classmethod
     def of(cls, plan: Plan, z: Host) -> "Nuisance":
         unit = np.where(np.ptp(z, axis=0) > 0, z.std(axis=0), np.inf)
-        member = plan.labels[:, None, :] == np.arange(plan.samples.n_classes)[:, None]
+        member = plan.members()
         present, n = plan.sizes[..., None] > 0, plan.sizes.sum(axis=1)[:, None, None]
         sums = (member * plan.weights[:, None, :]) @ z
         mean, means = (
@@ -40,7 +40,7 @@ class Nuisance:
         )
         within = z - member.mT @ means
         values, vectors = np.linalg.eigh(
-            within.mT @ (within * plan.weights[..., None]) / unit / unit[:, None]
+            within.mT @ ((z - mean) * plan.weights[..., None]) / unit / unit[:, None]
         )
         rotation = vectors / np.sqrt(
             np.where(values[:, None] > COLLINEAR * n, values[:, None], np.inf)
@@ -92,10 +92,7 @@ class Design(Rows):
         return order[:, : np.count_nonzero(self.plan.train, axis=1).max()]
 
     def _members(self, dtype: Any) -> Array:
-        """(R, K, n) one where the sample is of the class."""
-        return self.place.array(
-            self.plan.labels[:, None, :] == np.arange(self.n_classes)[:, None], dtype
-        )
+        return self.place.array(self.plan.members(), dtype)
 
     def columns(self, dtype: Any) -> Array:
         """(R, c, n) the design matrix, transposed."""

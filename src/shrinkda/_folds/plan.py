@@ -38,6 +38,7 @@ class Plan(Rows):
     train: Host  # (R, n) how often the row trains on each sample
     held_out: Host  # (R, m) positions of the samples that it is tested on, padded with −1
     labels: Host  # (R, n) class numbers
+    shares: Host | None = None  # (R, n, K) each sample's part in each class, if it can be divided
 
     def __len__(self) -> int:
         return len(self.train)
@@ -56,7 +57,9 @@ class Plan(Rows):
         for plan, stop in zip(plans, np.cumsum([len(plan) for plan in plans]), strict=True):
             held_out[stop - len(plan) : stop, : plan.held_out.shape[1]] = plan.held_out
         labels = np.concatenate([plan.labels for plan in plans])
-        return cls(plans[0].samples, train, held_out, labels)
+        divided = [plan.shares for plan in plans if plan.shares is not None]
+        shares = np.concatenate(divided) if divided else None
+        return cls(plans[0].samples, train, held_out, labels, shares)
 
     def children(self, splits: Splits, rows: Host | None = None) -> "Plan":
         """The inner folds of a single parent, from splits of all samples or of its own `rows`."""
@@ -66,7 +69,14 @@ class Plan(Rows):
             cells = np.arange(F)[:, None] * n + rows
             train = np.bincount(cells.ravel(), train.ravel(), F * n).reshape(F, n).astype(np.uint32)
             test = np.where(test < 0, -1, rows[test])
-        return Plan(self.samples, train, test, np.broadcast_to(self.labels, (F, n)))
+        shares = None if self.shares is None else np.repeat(self.shares, F, axis=0)
+        return Plan(self.samples, train, test, np.broadcast_to(self.labels, (F, n)), shares)
+
+    def members(self) -> Host:
+        """(R, K, n) how far each sample belongs to each class."""
+        if self.shares is not None:
+            return self.shares.mT
+        return self.labels[:, None, :] == np.arange(self.samples.n_classes)[:, None]
 
     @cached_property
     def weights(self) -> Host:
@@ -77,6 +87,8 @@ class Plan(Rows):
     @cached_property
     def sizes(self) -> Host:
         """(R, K) the weight of each class in training."""
+        if self.shares is not None:
+            return (self.weights[:, None, :] @ self.shares)[:, 0, :]
         R, K = len(self), self.samples.n_classes
         cells = np.arange(R)[:, None] * K + self.labels
         return np.bincount(cells.ravel(), self.weights.ravel(), R * K).reshape(R, K)

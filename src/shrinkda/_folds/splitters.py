@@ -56,7 +56,7 @@ def make_splits(
         return following(splits, leader[merged])
     if isinstance(cv, Iterable) and not isinstance(cv, str):
         return _from_pairs(cv, n, groups)
-    raise ValueError(f"cv must be a count, a splitter or (train, test) pairs, not {cv!r}.")
+    raise ValueError(f"cv must be a count, a splitter or a list of folds, not {cv!r}.")
 
 
 def is_splitter(cv: Any) -> bool:
@@ -120,15 +120,18 @@ def _partitions(fold: Host, n_folds: int) -> Splits:
 
 def _from_pairs(pairs: Iterable[Any], n: int, groups: Host | None) -> Splits:
     trains, tests = [], []
-    for number, (train, test) in enumerate(pairs):
+    for number, split in enumerate(pairs):
         check_size(number, n)
+        train, test = _pair(split, n, number)
         trains.append(_positions(train, n, number))
         tests.append(_positions(test, n, number))
     if not trains:
         raise ValueError("cv gave no splits. A generator can be used only once: pass a list.")
     used = np.concatenate(trains + tests)
     if used.min() < 0 or used.max() >= n:
-        raise ValueError(f"cv must hold sample positions from 0 to {n - 1}.")
+        raise ValueError(
+            f"cv must hold sample positions from 0 to {n - 1}. R's start at 1: subtract 1."
+        )
     if groups is not None:
         for number, (train, test) in enumerate(zip(trains, tests, strict=True)):
             if np.isin(groups[test], groups[train]).any():
@@ -142,6 +145,15 @@ def _from_pairs(pairs: Iterable[Any], n: int, groups: Host | None) -> Splits:
         number = int(leaks.any(axis=1).argmax())
         raise ValueError(f"Split {number} of cv tests on samples that it also trains on.")
     return Splits(weights, test)
+
+
+def _pair(split: Any, n: int, number: int) -> tuple[Any, Any]:
+    """Training and test samples, from both or, as in pamr's folds, from the test samples alone."""
+    parts = list(split) if np.iterable(split) else []
+    if len(parts) == 2 and np.ndim(parts[0]):
+        return parts[0], parts[1]
+    test = _positions(split, n, number)
+    return np.setdiff1d(np.arange(n), test), test
 
 
 def _positions(part: Any, n: int, number: int) -> Host:

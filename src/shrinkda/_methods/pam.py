@@ -3,14 +3,19 @@
 d_kj          = (x̄_kj − x̄_j) / (m_k (s_j + s0)),   m_k = sqrt(1/n_k − 1/n)
 b_kj          = m_k soft(d_kj, Δ)
 evidence_k(x) = Σ_j b_kj (x_j − x̄_j) / (s_j + s0) − ½ Σ_j b_kj²
+
+A class's threshold scale θ_k multiplies its m_k. With a normal class, every x_j is first replaced
+by its distance from that class's mean.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from shrinkda._array import Array, Host, cached_property, clip, sum_squares
 from shrinkda._array.rows import ALL, Index, pick
+from shrinkda._methods.adaptive import adaptive_scales
 from shrinkda._methods.grids import Thresholds, equal_steps
 from shrinkda._methods.interface import Cell, Grid, Inherited, Needs, Rules, Trial, class_shares
 from shrinkda._stats.per_gene import PerGene, Probes
@@ -32,6 +37,8 @@ class Pam:
     offset_quantile: float = 0.5
     hard: bool = False
     sign: str = "both"
+    threshold_scale: Host | Literal["adaptive"] | None = None
+    normal: int | None = None  # the number of the class
     alphas = np.zeros(1)
 
     def needs(self, p: int) -> Needs:
@@ -42,17 +49,28 @@ class Pam:
         return ClassFactors.of(class_shares(parents), self.priors, m)
 
     def fit(self, training: Training, inherited: ClassFactors, s0: Array = None) -> "PamPath":
+        if self.normal is not None:
+            training = training.distances_from(self.normal)
         moments = training.moments
         s0 = moments.quantile(self.offset_quantile) if s0 is None else s0
-        m = training.data.place.array(inherited.m[..., None])
-        return PamPath(self, training, m, s0, moments.reciprocal(moments.deviation + s0))
+        scale = moments.reciprocal(moments.deviation + s0)
+
+        def path_at(training: Training, theta: Host) -> PamPath:
+            m = training.data.place.array((inherited.m * theta)[..., None])
+            return PamPath(self, training, theta, m, s0, scale)
+
+        theta = self.threshold_scale
+        if isinstance(theta, str):
+            theta = adaptive_scales(training, inherited.priors, path_at)
+        return path_at(training, np.ones(inherited.m.shape) * (1 if theta is None else theta))
 
 
 @dataclass(frozen=True)
 class PamPath:
     method: Pam
     training: Training
-    m: Array  # (R, K, 1)
+    theta: Host  # (R, K)
+    m: Array  # (R, K, 1), times θ
     s0: Array  # (R, 1)
     scale: Array  # (R, p) 1 / (s + s0)
 

@@ -43,6 +43,7 @@ class Model:
     profile: Profile
     normaliser: Normaliser
     adjustment: Adjustment | None
+    survival: bool = False  # whether the classes are risk groups
 
     @property
     def gene_names(self) -> pd.Index:

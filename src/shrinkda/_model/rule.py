@@ -12,17 +12,27 @@ from shrinkda._data.source import Source
 
 @dataclass(frozen=True)
 class LinearRule:
-    """score_k(x) = coef_k · (x[genes] − centre) + intercept_k."""
+    """score_k(x) = coef_k · (x[genes] − centre) + intercept_k.
+
+    A rule with a `normal` class has |x[genes] − normal| − distance in place of x[genes] − centre.
+    """
 
     genes: Host  # (g,) ascending positions
     centre: Array  # (g,) training means, which also stand in for a gene that was not measured
     coef: Array  # (K, g)
     intercept: Array  # (K,)
     fill: Array  # (g,) what a missing value counts as
+    normal: Array | None = None  # (g,) the means of the normal class
+    distance: Array | None = None  # (g,) the training samples' mean distances from them
+
+    @property
+    def mean_term(self) -> Array:
+        """(g,) the training mean of what the coefficients multiply."""
+        return self.centre if self.distance is None else self.distance
 
     def moved(self, place: Place) -> "LinearRule":
         genes, *parts = vars(self).values()
-        return LinearRule(genes, *map(place.array, parts))
+        return LinearRule(genes, *(x if x is None else place.array(x) for x in parts))
 
     def scores(self, source: Source, tiling: Tiling) -> Array:
         """(n, K) scores, computed where `tiling` is."""
@@ -36,7 +46,9 @@ class LinearRule:
             block = source.dense(place, rows)
             if not complete:
                 block = xp.where(xp.isnan(block), rule.fill, block)
-            return (block - rule.centre) @ rule.coef.mT
+            if rule.normal is not None:
+                block = xp.abs(block - rule.normal)
+            return (block - rule.mean_term) @ rule.coef.mT
 
         blocks = tiling.even(
             source.shape[0], tiling.block // (len(self.genes) + 1), len(self.genes)
@@ -48,6 +60,16 @@ def softmax(scores: Array, axis: int = -1) -> Array:
     xp = namespace(scores)
     odds = xp.exp(scores - xp.max(scores, axis=axis, keepdims=True))
     return odds / xp.sum(odds, axis=axis, keepdims=True)
+
+
+def risk_weights(n_groups: int) -> Host:
+    """(K,) the weights that turn the groups' scores into a risk: their slope over the groups.
+
+    With two groups the risk is the log odds of the second. With any number it is linear in the
+    genes, so it keeps ranking samples whose probabilities have rounded to 0 or 1.
+    """
+    steps = np.arange(n_groups) - (n_groups - 1) / 2
+    return steps / (steps @ steps)
 
 
 def scatter_genes(values: Array, genes: Host, p: int) -> Array:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from shrinkda._array import Array, Host
 from shrinkda._array.rows import Index, Rows, pick
+from shrinkda._data.distances import Distances
 from shrinkda._data.operator import Baseline, Data, Samples
 from shrinkda._folds.design import Design
 from shrinkda._stats.moments import Moments, class_moments
@@ -54,6 +55,14 @@ class Training(Rows):
     def select(self, genes: Host) -> "Training":
         """The same rows, each with its own (R, g) genes. Position −1 is padding."""
         return Training(self.data.select(genes), self.design, self.moments.select(genes))
+
+    def distances_from(self, k: int) -> "Training":
+        """The same rows, on each value's distance from the row's mean of class k."""
+        if self.design.nuisance is not None:
+            raise ValueError("hetero cannot be combined with batch or covariates.")
+        origin = self.moments.baseline[:, 0, :] + self.moments.contrasts[:, k, :]
+        distances = Training.of(Distances.of(self.data, origin), self.design)
+        return distances.restricted(self.included, self.excluded)
 
     def held_out(self, genes: Index, scale: Array | None = None) -> Samples:
         """Each row's held-out samples, less its training mean, times an (R, p) scale."""

@@ -62,6 +62,14 @@ def compare_pairs(outcome: Outcome, risk: NDArray[np.floating]) -> Pairs:
     return Pairs(balance[0], balance[1:].reshape(risk.shape))
 
 
+def comparable_pairs(outcome: Outcome, risk: NDArray[np.floating]) -> Pairs:
+    """As `compare_pairs`, for a result that would mean nothing without any."""
+    pairs = compare_pairs(outcome, risk)
+    if not pairs.count.any():
+        raise ValueError("No sample outlasts another's event, so there is nothing to compare.")
+    return pairs
+
+
 def _balance(risk: Floats, stage: NDArray[np.integer], event: NDArray[np.bool_]) -> Floats:
     """(T, n) for samples in order of stage: the pairs in each half, and then those between."""
     n = len(stage)

@@ -46,18 +46,31 @@ def group_cutoffs(outcome: Outcome, n_groups: int) -> NDArray[np.float64]:
     return np.quantile(outcome.time[outcome.event], np.arange(1, n_groups) / n_groups)
 
 
-def group_probabilities(outcome: Outcome, cutoffs: NDArray[np.float64]) -> NDArray[np.float64]:
+def group_probabilities(
+    outcome: Outcome, cutoffs: NDArray[np.float64], cohort: Outcome | None = None
+) -> NDArray[np.float64]:
     """(n, K) the chance that each sample's event falls between each pair of cutoffs.
 
     A sample that is censored at t outlives a later cutoff c with probability S(c) / S(t). The
-    columns rise in risk: group 0 outlives every cutoff, and the last group outlives none.
+    columns rise in risk: group 0 outlives every cutoff, and the last group outlives none. S is the
+    curve of the `cohort`, which by default is these samples.
     """
-    curve = kaplan_meier(outcome)
+    curve = kaplan_meier(outcome if cohort is None else cohort)
     time, event = outcome.time[:, None], outcome.event[:, None]
     outlives = (time > cutoffs).astype(float)
-    unknown = ~event & (time <= cutoffs)
-    np.divide(curve.evaluate(cutoffs), curve.evaluate(time), out=outlives, where=unknown)
+    alive = curve.evaluate(time)
+    unknown = ~event & (time <= cutoffs) & (alive > 0)
+    np.divide(curve.evaluate(cutoffs), alive, out=outlives, where=unknown)
     return np.diff(outlives[:, ::-1], axis=1, prepend=0, append=1)
+
+
+def repetition(outcome: Outcome, groups: NDArray[np.integer] | None) -> float:
+    """The factor on a test's variance if several samples of a patient repeat one follow-up."""
+    if groups is None:
+        return 1.0
+    cells = np.column_stack([groups, outcome.time, outcome.event])
+    sizes = np.unique(cells, axis=0, return_counts=True)[1]
+    return float(sizes @ sizes / len(outcome))
 
 
 def log_rank(outcome: Outcome, groups: NDArray[np.integer]) -> LogRank:

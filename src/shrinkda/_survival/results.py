@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from shrinkda._survival.concordance import compare_pairs
-from shrinkda._survival.curves import log_rank, median_survival
+from shrinkda._survival.concordance import comparable_pairs
+from shrinkda._survival.curves import log_rank, median_survival, repetition
 from shrinkda._survival.outcome import Outcome, read_outcome
 
 
@@ -67,28 +67,19 @@ class SurvivalValidation:
         return f"<p>{lines}</p>{self.groups.to_html(na_rep='not reached', border=0)}"
 
 
-def risk_of(scores: NDArray[np.floating]) -> NDArray[np.floating]:
-    """(..., K) to (...): the slope of the groups' scores against their numbers.
-
-    With two groups this is the log odds of the high-risk one. With any number it is linear in the
-    genes, so it keeps ranking samples whose probabilities have rounded to 0 or 1.
-    """
-    steps = np.arange(scores.shape[-1]) - (scores.shape[-1] - 1) / 2
-    return scores @ (steps / (steps @ steps))
-
-
 def validate_risks(
-    outcome: Outcome, scores: NDArray[np.floating], names: pd.Index | None = None
+    outcome: Outcome,
+    risk: NDArray[np.floating],
+    group: NDArray[np.integer],
+    names: pd.Index,
+    patients: NDArray[np.integer] | None,
 ) -> SurvivalValidation:
-    """Judge one model's (n, K) scores of an independent cohort."""
-    risk, group = risk_of(scores), scores.argmax(axis=1)
-    pairs, test = compare_pairs(outcome, risk), log_rank(outcome, group)
-    if not pairs.count.any():
-        raise ValueError("No sample outlasts another's event, so there is nothing to compare.")
+    """Judge one model's risks and groups in an independent cohort."""
+    pairs, test = comparable_pairs(outcome, risk), log_rank(outcome, group)
     return SurvivalValidation(
         concordance=float(pairs.concordance),
-        interval=pairs.interval(),
+        interval=pairs.interval(patients),
         logrank_statistic=test.statistic,
-        logrank_p_value=test.p_value(),
+        logrank_p_value=test.p_value(repetition(outcome, patients)),
         samples=pd.DataFrame(outcome.records(), names).assign(risk=risk, group=group),
     )

@@ -73,6 +73,7 @@ class Choice:
     offset: Host  # (P, K)
     losses: Losses | None = None  # those that were tuned
     mixing: Host | None = None  # (P, K, K) for a portable rule, in place of the factor
+    merit: Host | None = None  # (P, C) what was maximised instead, for risk groups
 
     def weighed(self, by_class: Array) -> Array:
         """(P, K, ·) evidence or coefficients, calibrated but for the offset."""

@@ -1,9 +1,12 @@
 """From what a search found to calibrated scores and rules."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkda._array import Array, Host, to_numpy
 from shrinkda._array.rows import Index, pick
+from shrinkda._data.distances import Distances
 from shrinkda._folds.nuisance import Coding
 from shrinkda._model.model import Adjustment
 from shrinkda._model.rule import LinearRule
@@ -42,7 +45,12 @@ def only_rule(found: Found) -> tuple[LinearRule, Array]:
         choice.weighed(coef[None, ...])[0, ...],
         intercept + place.array(choice.offset[0]),
     )
-    return LinearRule(genes, centre, coef, intercept, fill), statistics
+    rule = LinearRule(genes, centre, coef, intercept, fill)
+    if isinstance(seen := rules.training.data, Distances):
+        normal = pick(seen.origin[0, :], genes) + pick(parent.data.centre[0, :], genes)
+        distance = pick(rules.training.moments.baseline[0, 0, :], genes)
+        rule = replace(rule, normal=normal, distance=distance)
+    return rule, statistics
 
 
 def only_adjustment(found: Found, rule: LinearRule, coding: Coding) -> Adjustment | None:

@@ -18,6 +18,7 @@ from shrinkda._tuning.choice import Choice, Tuning, choose, eligible_cells
 from shrinkda._tuning.held_out import HeldOut
 from shrinkda._tuning.portable import finish
 from shrinkda._tuning.prepare import precise, prepare
+from shrinkda._tuning.risk import choose_by_risk
 from shrinkda._tuning.sizing import Sizing
 
 
@@ -92,6 +93,10 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates)
         keeps = [group for batch in batches for group in try_batch(batch, held_out)]
         aim = panel_size(K) if recipe.portable else None
         choice = choose(held_out, n_genes, inherited, tuning, aim)
+        if plan.parents.shares is None:
+            choice = choose(held_out, n_genes, inherited, tuning)
+        else:
+            choice = choose_by_risk(held_out, n_genes, tuning.max_genes)
 
     alpha, step = np.divmod(choice.cell, grid.thresholds.shape[2])
     rules = path.rules(Cell(alpha, grid.thresholds[np.arange(P), alpha, step]))

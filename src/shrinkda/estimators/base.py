@@ -27,6 +27,7 @@ from shrinkda._array import (
 from shrinkda._array.backend import off_gpu
 from shrinkda._array.rows import ALL, Index, as_slice
 from shrinkda._data.inputs import as_source
+from shrinkda._data.source import Source
 from shrinkda._data.storage import open_data, where_to_fit
 from shrinkda._folds.labels import Labels, encode_groups, encode_labels, per_sample
 from shrinkda._folds.nuisance import Nuisances
@@ -49,6 +50,9 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
     device: str | None
     max_memory: float | str | None
     model_: Model
+
+    def _labels(self, y: Any, source: Source, sample_weight: Any) -> Labels:
+        return encode_labels(y, source)
 
     def _recipe(self, labels: Labels) -> Recipe:
         raise NotImplementedError
@@ -86,7 +90,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
             `predict` then asks for them.
         """
         source = as_source(X)
-        labels, groups = encode_labels(y, source), encode_groups(groups, source)
+        labels, groups = self._labels(y, source, sample_weight), encode_groups(groups, source)
         labels.warn_if_small()
         recipe, view = recipe_of(self, labels), View.of(self, source)
         samples = Samples(len(labels.classes), checked_weights(sample_weight, source, labels))
@@ -111,6 +115,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
                 describe(seen, found.parents.data, labels.codes, rule, groups),
                 normaliser,
                 only_adjustment(found, rule, nuisances.coding) if nuisances else None,
+                survival=labels.shares is not None,
             )
             attributes = self._attributes(found, home)
             levels = class_means(found, self._tabled(rule.genes))
@@ -168,7 +173,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         """(K,) or (1,), so that ``X @ coef_.T + intercept_`` is the decision function."""
         rule = self._model.rule
         with place_of(rule.coef).current():
-            at_centre = namespace(rule.coef).sum(rule.coef * rule.centre, axis=1)
+            at_centre = namespace(rule.coef).sum(rule.coef * rule.mean_term, axis=1)
             return self._versus(rule.intercept - at_centre)
 
     def _versus(self, by_class: Array) -> Array:
@@ -192,11 +197,11 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         scores = self._from_scores(
             X, covariates, lambda s: s[:, 1] - s[:, 0] if s.shape[1] == 2 else s
         )
-        return _for_caller(scores, "decision_function")
+        return for_caller(scores, "decision_function")
 
     def predict_proba(self, X: Any, *, covariates: Any = None) -> Array:
         """Class probabilities (n, K), in the library and on the device of `X`."""
-        return _for_caller(self._from_scores(X, covariates, softmax), "predict_proba")
+        return for_caller(self._from_scores(X, covariates, softmax), "predict_proba")
 
     def predict(self, X: Any, *, covariates: Any = None) -> Host:
         """The most probable class of each sample, as a NumPy array."""
@@ -262,7 +267,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         return table
 
 
-def _for_caller(result: Array, method: str) -> Array:
+def for_caller(result: Array, method: str) -> Array:
     return to_numpy(result) if is_on_gpu(result) and scikit_learn_reads(method) else result
 
 

@@ -1,6 +1,7 @@
 """The inner folds of one call of `fit`."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,8 @@ def plan_of_fit(
 ) -> tuple[NestedPlan, Host | None]:
     """One parent and its children, and the groups that these keep whole."""
     parent = Plan.whole(samples, labels.codes[None, :])
+    if labels.shares is not None:
+        parent = replace(parent, shares=labels.shares[None])
     if tuning is None:
         return NestedPlan(parent, parent[:0]), groups
     # Folds that the user lists one by one stay as they are.

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shrinkda import _parameters as parameters
-from shrinkda._array import Array, Place, place_of
+from shrinkda._array import Array, Place, place_of, to_numpy
+from shrinkda._data.inputs import some
 from shrinkda._folds.labels import Labels
 from shrinkda._methods.grids import Thresholds
 from shrinkda._methods.pam import SIGNS, Pam, PamPath
@@ -21,6 +23,8 @@ class _Centroids(LinearClassifier):
     offset_quantile: float
     thresholding: str
     sign: str
+    threshold_scale: Any
+    hetero: Any
     _mean: Array
     _deviation: Array
     _m: Array
@@ -32,11 +36,14 @@ class _Centroids(LinearClassifier):
             parameters.number("offset_quantile", self.offset_quantile, 1, closed=True),
             parameters.one_of("thresholding", self.thresholding, ("soft", "hard")) == "hard",
             parameters.one_of("sign", self.sign, SIGNS),
+            _threshold_scale(self.threshold_scale, labels),
+            _normal_class(self.hetero, labels),
         )
 
     def _attributes(self, found: Found, home: Place) -> dict[str, Any]:
-        path, data, moments = found.path, found.parents.data, found.parents.moments
+        path = found.path
         assert isinstance(path, PamPath)
+        data, moments = path.training.data, path.training.moments
         arrays = {
             "deviations_": path.d(),
             "_mean": moments.baseline[:, 0, :] + data.centre,
@@ -44,7 +51,7 @@ class _Centroids(LinearClassifier):
             "_m": path.m,
         }
         arrays = {name: home.array(values[0, ...]) for name, values in arrays.items()}
-        return super()._attributes(found, home) | arrays
+        return super()._attributes(found, home) | arrays | {"threshold_scale_": path.theta[0]}
 
     @property
     def centroids_(self) -> Array:
@@ -53,6 +60,40 @@ class _Centroids(LinearClassifier):
         with place_of(model.statistics).current():
             shrunk = scatter_genes(model.statistics, model.rule.genes, model.p)
             return self._mean + self._m * shrunk * self._deviation
+
+    def gene_table(self, *, scale: str = "d") -> pd.DataFrame:
+        """The selected genes, strongest first, with a score for each class and their rank.
+
+        The scores are the thresholded d, in the units of `threshold`. With ``scale="pamr"`` they
+        are multiplied by m_k, which gives the scores and the order of ``pamr.listgenes``.
+        """
+        if parameters.one_of("scale", scale, ("d", "pamr")) == "d":
+            return super().gene_table()
+        genes, scores = self._model.rule.genes, to_numpy(self.model_.statistics) * to_numpy(self._m)
+        return self._table(genes, scores, np.abs(scores).max(axis=0), self._columns())
+
+
+def _threshold_scale(given: Any, labels: Labels) -> Any:
+    if given is None:
+        return None
+    if isinstance(given, str):
+        return parameters.one_of("threshold_scale", given, ("adaptive",))
+    values = labels.by_class("threshold_scale", given)
+    if not (np.isfinite(values) & (values > 0)).all():
+        raise ValueError(f"threshold_scale must be positive and finite, not {some(values, 20)}.")
+    return values
+
+
+def _normal_class(hetero: Any, labels: Labels) -> int | None:
+    classes = labels.classes.tolist()
+    if hetero is None:
+        return None
+    if np.ndim(hetero) or hetero not in classes:
+        raise ValueError(
+            f"hetero must be the label of the normal class, one of {some(classes, 20)}, "
+            f"not {hetero!r}."
+        )
+    return int(classes.index(hetero))
 
 
 class PAM(_Centroids):
@@ -72,6 +113,13 @@ class PAM(_Centroids):
     thresholding : {"soft", "hard"}, default="soft"
     sign : {"both", "positive", "negative"}, default="both"
         Use only genes that are higher, or lower, in a class.
+    threshold_scale : mapping, array of shape (K,) or "adaptive", optional
+        A factor θ_k on each class's threshold: d is divided by it. "adaptive" searches for the
+        factors on the training samples, of each fold if there are any, as pamr.adaptthresh does.
+    hetero : label, optional
+        The normal class. Each value is replaced by its distance from that class's mean, which
+        finds genes that are too high in some samples and too low in others. `centroids_`, `coef_`
+        and `intercept_` then refer to those distances.
     include, exclude : list of gene names or positions, optional
         Genes that every fold and grid cell keeps, or that none may choose.
     normalise : {"log2", "log-cpm", "reference"}, optional
@@ -90,6 +138,8 @@ class PAM(_Centroids):
         Shrunken centroids.
     deviations_ : array of shape (K, p)
         d, before thresholding.
+    threshold_scale_ : array of shape (K,)
+        θ, as given or as found.
     classes_, priors_, coef_, intercept_
 
     References
@@ -113,6 +163,8 @@ class PAM(_Centroids):
         offset_quantile: float = 0.5,
         thresholding: str = "soft",
         sign: str = "both",
+        threshold_scale: Any = None,
+        hetero: Any = None,
         include: Any = None,
         exclude: Any = None,
         normalise: str | None = None,
@@ -125,6 +177,8 @@ class PAM(_Centroids):
         self.offset_quantile = offset_quantile
         self.thresholding = thresholding
         self.sign = sign
+        self.threshold_scale = threshold_scale
+        self.hetero = hetero
         self.include = include
         self.exclude = exclude
         self.normalise = normalise
@@ -160,7 +214,7 @@ class PAMCV(_Centroids, TunedClassifier):
         are right. Where the evidence is weak, the priors then decide more labels.
     random_state : int, Generator or None, default=0
         Seeds the folds.
-    priors, offset_quantile, thresholding, sign, device, max_memory
+    priors, offset_quantile, thresholding, sign, threshold_scale, hetero, device, max_memory
         As in `PAM`.
     include, exclude, normalise, reference_genes
         As in `PAM`.
@@ -178,7 +232,7 @@ class PAMCV(_Centroids, TunedClassifier):
         A value for each cell, ready for a DataFrame. `best_index_` is the chosen one.
     calibration_ : float
         The factor on the evidence.
-    centroids_, deviations_, classes_, priors_, coef_, intercept_
+    centroids_, deviations_, threshold_scale_, classes_, priors_, coef_, intercept_
 
     Examples
     --------
@@ -197,6 +251,8 @@ class PAMCV(_Centroids, TunedClassifier):
         offset_quantile: float = 0.5,
         thresholding: str = "soft",
         sign: str = "both",
+        threshold_scale: Any = None,
+        hetero: Any = None,
         cv: Any = 10,
         n_repeats: int = 1,
         rule: str = "min-min",
@@ -217,6 +273,8 @@ class PAMCV(_Centroids, TunedClassifier):
         self.offset_quantile = offset_quantile
         self.thresholding = thresholding
         self.sign = sign
+        self.threshold_scale = threshold_scale
+        self.hetero = hetero
         self.cv = cv
         self.n_repeats = n_repeats
         self.rule = rule
@@ -233,6 +291,8 @@ class PAMCV(_Centroids, TunedClassifier):
         self.max_memory = max_memory
 
     def _recipe(self, labels: Labels) -> Recipe:
+        if self.hetero is not None and self.portable:
+            raise ValueError("hetero cannot be combined with portable=True.")
         tuning, given = tuning_of(self), parameters.grid("thresholds", self.thresholds)
         return Recipe(self._method(labels, Thresholds(given, tuning.max_genes)), tuning)
 

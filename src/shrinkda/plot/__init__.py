@@ -12,6 +12,7 @@ except ImportError as error:
 
 from shrinkda.plot.markers import centroids, genes, hc_curve, heatmap
 from shrinkda.plot.results import calibration, comparison, probabilities, roc
+from shrinkda.plot.survival import kaplan_meier
 from shrinkda.plot.tuning import cv_curve, cv_map
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "genes",
     "hc_curve",
     "heatmap",
+    "kaplan_meier",
     "probabilities",
     "roc",
 ]

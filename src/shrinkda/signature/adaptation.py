@@ -12,7 +12,7 @@ from shrinkda.signature.cohort import Genes
 from shrinkda.signature.described import reference_genes, rule_genes
 from shrinkda.signature.levels import Described, Platform, compare, ordinary
 from shrinkda.signature.mixture import fit_mixture
-from shrinkda.signature.rules import Centroids, Coefficients, Linear
+from shrinkda.signature.rules import Centroids, Coefficients, Heterogeneous, Linear
 from shrinkda.signature.training import rounded
 
 if TYPE_CHECKING:
@@ -57,6 +57,11 @@ def adapt(
     """The signature for the site of a cohort, given its rule's genes and those of its checks."""
     if not len(signature.markers):
         return signature
+    if isinstance(signature.rule, Heterogeneous):
+        raise ValueError(
+            "A signature fitted with hetero cannot be adapted, since its scores are not linear in "
+            "the genes. For a cohort with the training set's mix of classes, use recentre=True."
+        )
     rows = np.sort(np.random.default_rng(0).permutation(genes.n)[:MOST_ROWS])
     values = genes.read(rows)
     if len(rows := rows[measured := ~np.isnan(values).all(axis=1)]) == 0:

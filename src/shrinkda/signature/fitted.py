@@ -12,7 +12,7 @@ from shrinkda._model.profile import SMALLEST_CLASS
 from shrinkda.signature.checks import Reference
 from shrinkda.signature.cohort import Ranked, ReferenceGenes, Total
 from shrinkda.signature.covariates import Covariates
-from shrinkda.signature.rules import Linear, Portable
+from shrinkda.signature.rules import Heterogeneous, Linear, Portable
 from shrinkda.signature.scoring import coverage_of
 from shrinkda.signature.training import Training, as_text, digest, plain_classes, rounded
 from shrinkda.signature.transforms import check_name
@@ -45,8 +45,13 @@ def _rule(model: Model, weights: Host) -> Linear:
     centre, fill, coef, intercept = (to_numpy(part).astype(float) for part in parts)
     # A fill that differs from the centre marks a gene as censored, so rounding must not count.
     same = np.abs(fill - centre) * np.ptp(coef, axis=0) <= 1e-3 * weights
-    kind = Portable if model.normaliser.kind == "ranks" else Linear
-    return kind(centre, np.where(same, centre, fill), coef, intercept)
+    linear = centre, np.where(same, centre, fill), coef, intercept
+    if model.rule.normal is not None:
+        normal, distance = (
+            to_numpy(x).astype(float) for x in (model.rule.normal, model.rule.distance)
+        )
+        return Heterogeneous(*linear, normal, distance)
+    return (Portable if model.normaliser.kind == "ranks" else Linear)(*linear)
 
 
 def _covariates(model: Model) -> Covariates | None:
@@ -76,6 +81,7 @@ def _training(
         patients=profile.patients.tolist(),
         private=bool(fewest < SMALLEST_CLASS),
         coverage=round(coverage, 3),
+        survival=model.survival,
     )
 
 

@@ -1,6 +1,6 @@
 """How a signature gets from its genes' values to calls. There is a class for each kind of rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -90,6 +90,29 @@ class Coefficients(Linear):
 
 
 @dataclass(frozen=True)
+class Heterogeneous(Linear):
+    """score_k(x) = coef_k · (|x − normal| − distance) + intercept_k."""
+
+    normal: Host  # (g,) the means of the normal class
+    distance: Host  # (g,) the training samples' mean distances from them
+
+    kind: ClassVar[str] = "hetero"
+
+    @classmethod
+    def load(cls, fields: dict[str, Any], K: int, g: int) -> Self:
+        own = (np.array(fields.pop(key), float).reshape(g) for key in ("normal", "distance"))
+        return cls(*vars(Linear.load(fields, K, g)).values(), *own)
+
+    def scores(self, values: Host) -> Host:
+        filled = np.where(np.isnan(values), self.centre, values)
+        return (np.abs(filled - self.normal) - self.distance) @ self.coef.T + self.intercept
+
+    def without(self, absent: Host) -> Self:
+        """The rule for a cohort that lacks some genes, whose means would pass for normal."""
+        return replace(self, coef=self.coef * ~absent)
+
+
+@dataclass(frozen=True)
 class Centroids:
     """The nearest of some published centroids, on the genes that a sample has."""
 
@@ -169,4 +192,6 @@ def _lead(scores: Host) -> Host:
 
 
 Rule = Linear | Centroids
-KINDS: dict[str, Any] = {rule.kind: rule for rule in (Linear, Portable, Coefficients, Centroids)}
+KINDS: dict[str, Any] = {
+    rule.kind: rule for rule in (Linear, Portable, Heterogeneous, Coefficients, Centroids)
+}

@@ -9,11 +9,12 @@ import pandas as pd
 
 from shrinkda._array import Host
 from shrinkda._data.inputs import some
+from shrinkda._model.rule import risk_weights
 from shrinkda.signature.adaptation import adapt
 from shrinkda.signature.checks import Reference, inspect_scale
 from shrinkda.signature.cohort import Cohort, Genes
 from shrinkda.signature.covariates import Adjusted
-from shrinkda.signature.rules import Centroids, Linear
+from shrinkda.signature.rules import Centroids, Heterogeneous, Linear
 from shrinkda.signature.shift import cohort_shift
 
 if TYPE_CHECKING:
@@ -50,6 +51,11 @@ class Scored:
         return self.scores.argmax(axis=1)
 
     @property
+    def risks(self) -> Host:
+        """(n,) if the classes are in order of risk."""
+        return self.scores @ risk_weights(self.scores.shape[1])
+
+    @property
     def thin(self) -> Host:
         """(n,) whether too many of a sample's genes are missing to trust its call."""
         return self.coverage < ENOUGH * self.signature.training.coverage
@@ -65,6 +71,7 @@ class Scored:
         by_class = zip(classes, rule.measures(self.scores).T, strict=True)
         columns = {
             "label": classes[self.calls],
+            **({"risk": self.risks} if self.signature.training.survival else {}),
             **{f"{rule.measure}_{label}": column for label, column in by_class},
             "coverage": self.coverage,
             "ambiguous": rule.doubtful(self.scores, self.coverage) | self.thin,
@@ -130,6 +137,8 @@ def coverage_of(gaps: Host, weights: Host) -> Host:
 def _scores(signature: "Signature", genes: Genes, checks: Checks) -> tuple[Host, Host, Host]:
     """Scores (n, K), coverage (n,), and whether each gene is unknown in any sample."""
     rule, weights = signature.rule, signature.weights
+    if isinstance(rule, Heterogeneous):
+        rule = rule.without(~genes.present)
     scores, coverage, missing = [], [], np.zeros(len(weights), dtype=bool)
     # Under a detection limit, a gene that gave no value was too low. An absent one is unknown.
     censored = (rule.fill != rule.centre) & genes.present

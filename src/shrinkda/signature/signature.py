@@ -4,7 +4,7 @@ import os
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,6 @@ from shrinkda.signature.rules import KINDS, Rule
 from shrinkda.signature.scoring import SignatureWarning, read, score
 from shrinkda.signature.training import Training, load_genes, plain_classes
 from shrinkda.signature.transforms import check_name
-
-if TYPE_CHECKING:
-    from shrinkda.signature.validation import Validation
 
 CLASS_TYPES = {"str": str, "int": int, "float": float, "bool": bool}
 # The optional parts of a signature, by their attribute, which is also their field in the file.
@@ -280,7 +277,8 @@ class Signature:
         Returns
         -------
         DataFrame
-            ``label``; ``probability_<class>`` for each class, or for centroids
+            ``label``; ``risk``, if the classes are risk groups;
+            ``probability_<class>`` for each class, or for centroids
             ``correlation_<class>`` or ``distance_<class>``; ``coverage``, the share of the
             signature's weight that the sample has; ``ambiguous``, true if the label is not twice
             as probable as the next class or the coverage is under half that of the training
@@ -304,7 +302,7 @@ class Signature:
         gene_map: GeneMap | None = None,
         recentre: bool = False,
         check_scale: bool = True,
-    ) -> "Validation":
+    ) -> Any:
         """Score the signature, as it is, on a labelled cohort that it was not trained on.
 
         Parameters
@@ -313,13 +311,14 @@ class Signature:
             As in `report`.
         y : array of shape (n_samples,)
             The true classes. They are matched to the signature's as text, in any letter case.
-            Samples of a class that the signature lacks count as errors.
+            Samples of a class that the signature lacks count as errors. For a signature of risk
+            groups, or of two classes of which the second is the worse, each event and time.
         groups : array of shape (n_samples,), optional
             Samples with the same value, such as a patient's, are not taken to be independent.
 
         Returns
         -------
-        Validation
+        Validation, or SurvivalValidation for events and times
 
         Examples
         --------

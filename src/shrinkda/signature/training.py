@@ -24,6 +24,7 @@ class Training:
     patients: list[int] | None = None  # in each class
     private: bool = False  # whether a class is so small that the rule gives its patients away
     coverage: float = 1.0  # the mean over the training samples
+    survival: bool = False  # whether the classes are risk groups
 
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:

@@ -10,9 +10,12 @@ from shrinkda._array import Host
 from shrinkda._data.inputs import some
 from shrinkda._data.source import Source
 from shrinkda._folds.labels import MAX_CLASSES, encode_groups, per_sample
+from shrinkda._folds.risk_groups import encode_outcome
 from shrinkda._stats.metrics import Scorecard
 from shrinkda._stats.results import Result
 from shrinkda._stats.verdict import on_calls
+from shrinkda._survival.outcome import is_outcome
+from shrinkda._survival.results import SurvivalValidation, validate_risks
 from shrinkda.signature.scoring import Scored
 from shrinkda.signature.training import as_text
 
@@ -65,9 +68,12 @@ class Validation(Result):
         ]
 
 
-def validate(scored: Scored, y: Any, groups: Any) -> Validation:
+def validate(scored: Scored, y: Any, groups: Any) -> Validation | SurvivalValidation:
     signature, samples, (n, K) = scored.signature, scored.samples, scored.scores.shape
     source = Source(np.empty((n, 0)), samples)
+    if signature.training.survival or (K == 2 and is_outcome(y)):
+        outcome, patients = encode_outcome(y, source), encode_groups(groups, source)
+        return validate_risks(outcome, scored.risks, scored.calls, samples, patients)
     classes, truth = _matched(signature.classes, per_sample(y, source, "y"))
     called, scores = np.zeros((n, len(classes)), int), np.full((n, len(classes)), np.nan)
     called[np.arange(n), scored.calls] = 1

@@ -3,6 +3,7 @@
 import collections
 import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from shrinkda._array.rows import padded
 from shrinkda._folds.labels import Labels
 from shrinkda._folds.nuisance import Nuisances
 from shrinkda._folds.plan import NestedPlan, Plan, Samples
+from shrinkda._folds.risk_groups import risk_groups
 from shrinkda._folds.splitters import make_splits, random_generator, warn_if_absent
-from shrinkda._model.rule import softmax
+from shrinkda._model.rule import risk_weights, softmax
 from shrinkda._tuning.choice import Tuning
 from shrinkda._tuning.outcome import errors_of_ties, held_out_scores
 from shrinkda._tuning.search import Recipe, search
@@ -84,7 +86,9 @@ def _by_classes(folds: list[Fold]) -> dict[tuple[int, ...], list[int]]:
     """The folds' numbers, by the classes that they train on. A fit knows of no others."""
     numbers = collections.defaultdict(list)
     for number, fold in enumerate(folds):
-        present = np.flatnonzero(np.bincount(fold.codes[fold.train]))
+        # Each fold of a study of survival makes its own groups, so it has them all.
+        codes = fold.codes[fold.train] if fold.follow_up is None else fold.codes
+        present = np.flatnonzero(np.bincount(codes))
         numbers[tuple(present.tolist())].append(number)
     return numbers
 
@@ -104,6 +108,11 @@ def _parent(
     train = np.bincount(fold.train, minlength=len(codes)).astype(np.uint32)
     row = Plan(samples, train[None, :], fold.test[None, :], codes[None, :])
     own = Labels(known.classes, codes[fold.train].astype(int), np.bincount(codes[fold.train]))
+    if fold.follow_up is not None:
+        own = risk_groups(fold.follow_up[fold.train], len(present))
+        shares = np.zeros((1, len(codes), len(present)))
+        shares[0, fold.train] = own.shares
+        row = replace(row, labels=shares.argmax(axis=2), shares=shares)
     if not fold.permutation:
         own.warn_if_small()
     if recipe.tuning is None:
@@ -157,6 +166,7 @@ def _fit(
     probabilities = np.zeros((*plan.parents.held_out.shape, K))
     scores = held_out_scores(found)
     probabilities[..., present], codes = softmax(scores), present[scores.argmax(axis=2)]
+    risks = None if plan.parents.shares is None else scores @ risk_weights(K)
     tied = average_ties and found.choice.best.sum(axis=1).max() > 1
     mean_errors = errors_of_ties(found) if tied else None
 
@@ -167,5 +177,6 @@ def _fit(
         if mean_errors is not None and found.choice.best[i].sum() > 1:
             errors = mean_errors[i]
         used = used if genes is None else genes[used]
-        calls.append(Calls(float(errors), codes[i, :m], probabilities[i, :m], used))
+        risk = None if risks is None else risks[i, :m]
+        calls.append(Calls(float(errors), codes[i, :m], probabilities[i, :m], used, risk))
     return calls

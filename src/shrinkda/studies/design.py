@@ -11,6 +11,7 @@ from shrinkda._folds.labels import Labels
 from shrinkda._folds.plan import Splits
 from shrinkda._folds.replicates import merge_groups
 from shrinkda._folds.splitters import following, is_splitter, make_splits
+from shrinkda._survival.outcome import Outcome as FollowUp
 from shrinkda.studies.shuffles import Shuffler
 
 MANY_FOLDS = 10
@@ -21,6 +22,7 @@ class Fold(NamedTuple):
     codes: Host  # (n,) the class of every sample
     train: Host
     test: Host
+    follow_up: FollowUp | None = None  # of every sample, in a study of survival
 
 
 class Design:

@@ -9,8 +9,10 @@ from shrinkda import _parameters as parameters
 from shrinkda._stats.results import Result
 from shrinkda.studies import notes
 from shrinkda.studies.fitted import refuse_other_data
+from shrinkda.studies.nesting import n_risk_groups
 from shrinkda.studies.outcomes import Tally
 from shrinkda.studies.study import Study
+from shrinkda.studies.survival import SurvivalDesign, SurvivalTally
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -82,7 +84,7 @@ def evaluate(
     n_jobs: int | None = None,
     random_state: Any = 0,
     progress: bool = True,
-) -> Evaluation:
+) -> Any:
     """Estimate the error on new samples, with all tuning and gene selection inside the folds.
 
     Parameters
@@ -92,6 +94,7 @@ def evaluate(
         It is fitted afresh in each fold, so a model that was fitted on other data is refused.
     X : array, DataFrame, sparse matrix or memory map of shape (n, p)
     y : array of shape (n,)
+        Class labels; for a `SurvivalPAMCV`, each sample's event and time.
     cv : int, splitter or iterable of (train, test), default=10
         The outer folds. A count gives stratified, shuffled folds.
     n_repeats : int, default=5
@@ -111,7 +114,7 @@ def evaluate(
 
     Returns
     -------
-    Evaluation
+    Evaluation, or SurvivalEvaluation for a `SurvivalPAMCV`
 
     Examples
     --------
@@ -123,14 +126,28 @@ def evaluate(
     """
     n_permutations = parameters.count("n_permutations", n_permutations, 0)
     study = Study(
-        X, y, groups, [None], [estimator], cv=cv, n_repeats=n_repeats, random_state=random_state
+        X,
+        y,
+        groups,
+        [None],
+        [estimator],
+        cv=cv,
+        n_repeats=n_repeats,
+        random_state=random_state,
+        n_risk_groups=n_risk_groups(estimator),
     )
     refuse_other_data(estimator, study)
     design, p = study.design, study.source.shape[1]
-    tally = Tally(design, p, n_permutations)
+    tally = (
+        SurvivalTally(design, p, n_permutations)
+        if isinstance(design, SurvivalDesign)
+        else Tally(design, p, n_permutations)
+    )
     study.run(
         tally.add, n_jobs=n_jobs, progress=progress, detailed=True, n_permutations=n_permutations
     )
+    if isinstance(tally, SurvivalTally):
+        return tally.result(study.source.sample_names, study.source.names)
 
     p_value = tally.p_value() if n_permutations else None
     card = tally.verdicts.scorecard(study.source.sample_names, tally.probabilities())

@@ -12,6 +12,7 @@ from shrinkda._folds.sketch import fingerprint, same_fingerprint
 from shrinkda.studies.listener import overheard
 from shrinkda.studies.nesting import fitted_steps, is_ours
 from shrinkda.studies.study import Study
+from shrinkda.studies.survival import SurvivalDesign
 
 PROBES = 200  # samples on which models are compared
 
@@ -74,7 +75,10 @@ def _fitted_again(model: Any, study: Study) -> Any:
     labels, (groups, _, given) = study.design.labels, study.grouping
     X = study.data.part(model, np.arange(len(labels.codes)))
     again, grouped = clone(model), given and has_fit_parameter(model, "groups")
-    again.fit(X, labels.classes[labels.codes], **({"groups": groups} if grouped else {}))
+    y = labels.classes[labels.codes]
+    if isinstance(study.design, SurvivalDesign):
+        y = study.design.follow_ups[0].records()
+    again.fit(X, y, **({"groups": groups} if grouped else {}))
     return again
 
 

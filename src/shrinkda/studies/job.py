@@ -73,9 +73,7 @@ class Job:
                     model.estimator, data, folds, genes, *design, self.nuisances, average_ties=ties
                 )
             pairs = zip(found, folds, strict=True)
-            return [
-                calls if self._is_detailed(fold) else Calls(*calls[:2]) for calls, fold in pairs
-            ]
+            return [calls if self._is_detailed(fold) else calls.brief() for calls, fold in pairs]
         columns: Sequence[Index] = [ALL] * len(folds) if genes is None else genes
         return [
             loop.classify(model, self.data, fold, own, *design, detailed=self._is_detailed(fold))
@@ -90,4 +88,5 @@ class Job:
         sizes = np.bincount(fold.codes[fold.train], minlength=len(self.labels.classes))
         probabilities = np.tile(sizes / len(fold.train), (len(fold.test), 1))
         codes = probabilities.argmax(axis=1)
-        return Calls(float(np.count_nonzero(codes != fold.codes[fold.test])), codes, probabilities)
+        errors = float(np.count_nonzero(codes != fold.codes[fold.test]))
+        return Calls(errors, codes, probabilities, risks=np.zeros(len(codes)))

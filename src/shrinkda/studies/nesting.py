@@ -20,6 +20,8 @@ from shrinkda._data.source import Source
 from shrinkda._folds.labels import Labels
 from shrinkda.estimators.base import LinearClassifier
 from shrinkda.estimators.inputs import View
+from shrinkda.estimators.survival import SurvivalPAMCV
+from shrinkda.studies.design import Fold
 
 
 def is_ours(model: Any) -> bool:
@@ -35,6 +37,14 @@ def parts(value: Any) -> Iterator[Any]:
     if isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from parts(item)
+
+
+def n_risk_groups(model: Any) -> int | None:
+    """Of a model of survival, or of a pipeline or search that ends in one. Otherwise None."""
+    if isinstance(model, SurvivalPAMCV):
+        return parameters.count("n_groups", model.n_groups, 2)
+    last = model[-1] if isinstance(model, Pipeline) else getattr(model, "estimator", None)
+    return None if last is None else n_risk_groups(last)
 
 
 def seeded(splitter: Any, seed: int) -> Any:
@@ -89,19 +99,20 @@ class Nested:
         elif grouping.groups is not None and _route_replicates(routed := clone(self.estimator)):
             self.estimator, self.takes_groups = routed, True
 
-    def fit(self, X: Any, labels: Labels, rows: Host, grouping: Grouping) -> Any:
-        """A fresh copy, fitted on `X`, which holds these rows."""
-        model, codes = clone(self.estimator), labels.codes[rows]
-        model = with_priors_of(model, labels, np.unique(codes).tolist())
+    def fit(self, X: Any, labels: Labels, fold: Fold, grouping: Grouping) -> Any:
+        """A fresh copy, fitted on `X`, which holds the fold's training samples."""
+        rows, codes = fold.train, fold.codes[fold.train]
+        model = with_priors_of(clone(self.estimator), labels, np.unique(codes).tolist())
+        y = labels.classes[codes] if fold.follow_up is None else fold.follow_up[rows].records()
         if not self.takes_groups:
-            model.fit(X, labels.classes[codes])
+            model.fit(X, y)
             return model
         groups = grouping.within(rows)
         for part in parts(model):
             if isinstance(cv := getattr(part, "cv", None), StratifiedGroupKFold):
                 cv.n_splits = min(cv.n_splits, len(np.unique(groups)))
         with config_context(enable_metadata_routing=True):
-            model.fit(X, labels.classes[codes], groups=groups)
+            model.fit(X, y, groups=groups)
         return model
 
 
@@ -114,6 +125,9 @@ def with_priors_of(model: Any, labels: Labels, present: list[int]) -> Any:
         if isinstance(part, LinearClassifier) and not isinstance(given, str | None):
             priors = np.asarray(labels.priors(given))[present]
             part.set_params(priors=priors / priors.sum())
+        given = part.get_params(deep=False).get("threshold_scale")
+        if isinstance(part, LinearClassifier) and not isinstance(given, str | None):
+            part.set_params(threshold_scale=labels.by_class("threshold_scale", given)[present])
     return model
 
 

@@ -19,6 +19,11 @@ class Calls(NamedTuple):
     codes: Host  # (m,) with −1 for a label that is none of the classes
     probabilities: Host | None = None  # (m, K)
     genes: Host = np.arange(0)  # those that it used
+    risks: Host | None = None  # (m,) in a study of survival
+
+    def brief(self) -> "Calls":
+        """All that a permutation needs."""
+        return Calls(self.errors, self.codes, risks=self.risks)
 
 
 class Outcome(NamedTuple):

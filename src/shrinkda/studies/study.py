@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ from sklearn.base import is_classifier
 from shrinkda._folds.labels import encode_groups, encode_labels
 from shrinkda._folds.nuisance import Nuisances
 from shrinkda._folds.replicates import find_replicates
+from shrinkda._folds.risk_groups import encode_outcome, risk_groups
 from shrinkda._folds.splitters import random_generator, warn_if_absent
 from shrinkda.studies import workers
 from shrinkda.studies.data import numbers_of, prepare_data, uses_a_device
@@ -18,6 +20,7 @@ from shrinkda.studies.job import Job
 from shrinkda.studies.listener import overheard, warn_once_each
 from shrinkda.studies.nesting import Grouping, Nested, is_ours, seeded
 from shrinkda.studies.outcomes import Outcome
+from shrinkda.studies.survival import SurvivalDesign
 
 TASK_VALUES = 1 << 27  # outer folds × values of X in a task: a second or so of a CPU's work
 MOST_FOLDS = 1000  # in a task
@@ -38,23 +41,33 @@ class Study:
         n_repeats: int,
         random_state: Any,
         device: str | None = None,
+        n_risk_groups: int | None = None,
     ) -> None:
         models = [*(model for model in selectors if model is not None), *classifiers]
         for model in models:
             if isinstance(model, type) or not hasattr(model, "get_params"):
                 raise TypeError(f"Expected an estimator, such as PAMCV(), not {model!r}.")
         for model in classifiers:
-            if not is_classifier(model):
+            if n_risk_groups is None and not is_classifier(model):
                 raise TypeError(f"{type(model).__name__} is not a classifier.")
         rng = random_generator(random_state)
         seed = int(rng.integers(2**31))
         self.data, self.source = prepare_data(X, models)
-        labels, groups = encode_labels(y, self.source), encode_groups(groups, self.source)
+        design: Callable[..., Design] = Design
+        if n_risk_groups is None:
+            labels = encode_labels(y, self.source)
+        else:
+            follow_up = encode_outcome(y, self.source)
+            labels, design = (
+                risk_groups(follow_up, n_risk_groups),
+                partial(SurvivalDesign, follow_up),
+            )
+        groups = encode_groups(groups, self.source)
         self.nuisances: Nuisances | None = None
         self.numbers = numbers_of(self.source)
         replicates = None if self.numbers is None else find_replicates(self.numbers, labels.codes)
         cv = list(cv) if isinstance(cv, Iterator) else seeded(cv, seed)
-        self.design = Design(cv, n_repeats, labels, groups, replicates, rng)
+        self.design = design(cv, n_repeats, labels, groups, replicates, rng)
         self.grouping = Grouping(self.design.groups, replicates, given=groups is not None)
         self.selectors = [
             None if model is None else Nested(model, seed, self.grouping, device, self.source)
