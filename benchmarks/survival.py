@@ -16,14 +16,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import Pairs
+from common import Pairs, synthetic
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 import shrinkda
 from shrinkda._survival.concordance import compare_pairs
 from shrinkda._survival.outcome import read_outcome
 
-N_SHUFFLES = 100
+N_SHUFFLES = 200
 
 
 def run_r(X: np.ndarray, y: np.recarray, pairs: Pairs) -> dict[str, Any]:
@@ -62,23 +62,38 @@ def measure(path: Path) -> dict[str, str]:
     X, y, pairs = load(path)
     model, peers = shrinkda.SurvivalPAMCV(), run_r(X, y, pairs)
     ours = shrinkda.evaluate(model, X, y, cv=pairs)
-    seconds = min(timeit.repeat(lambda: model.fit(X, y), timer=time.process_time, number=1))
+    few = shrinkda.evaluate(shrinkda.SurvivalPAMCV(max_genes=100), X, y, cv=pairs)
     rng = np.random.default_rng(0)
     shuffled = [
-        shrinkda.evaluate(model, X, y[rng.permutation(len(y))], cv=5, n_repeats=1)
+        shrinkda.evaluate(model, X, y[rng.permutation(len(y))], cv=5, n_repeats=1, random_state=rng)
         for _ in range(N_SHUFFLES)
     ]
     chance = pd.Series([result.concordance for result in shuffled])
     return {
         "shrinkda": f"{ours.concordance:.3f} ({ours.n_genes:.0f} genes)",
+        "shrinkda, at most 100 genes": f"{few.concordance:.3f} ({few.n_genes:.0f} genes)",
         **{name: summarise(y, pairs, folds) for name, folds in peers["held_out"].items()},
         "shuffled": f"{chance.mean():.3f} ± {chance.sem():.3f}",
         "shuffled, p < 0.05": f"{np.mean([r.logrank_p_value < 0.05 for r in shuffled]):.0%}",
-        "seconds": f"{seconds:.4f}",
-        "pamr's seconds": f"{peers['seconds']:.2f} ({peers['seconds'] / seconds:.0f} times)",
+        "speed": speed(X, y, peers["seconds"]),
     }
+
+
+def speed(X: np.ndarray, y: np.recarray, theirs: float) -> str:
+    """On the data that pamr was timed on, which have their gaps filled."""
+    X, model = np.where(np.isnan(X), np.nanmean(X, axis=0), X), shrinkda.SurvivalPAMCV()
+    ours = min(timeit.repeat(lambda: model.fit(X, y), timer=time.process_time, number=1, repeat=30))
+    return f"{1000 * ours:.1f} ms, pamr {theirs:.2f} s: {theirs / ours:.0f}×"
+
+
+def large_speed(n: int = 400, p: int = 20_000) -> str:
+    X, kind = synthetic(n, p, 2)
+    death, end = np.random.default_rng(0).exponential([1 + kind, np.full(n, 3)])
+    y = np.rec.fromarrays([death < end, np.minimum(death, end)], names="event,time")
+    return f"{n} × {p:,}: {speed(X, y, run_r(X, y, [])['seconds'])}"
 
 
 if __name__ == "__main__":
     paths = sorted(Path(os.environ["SHRINKDA_DATA"], "survival").glob("*.npz"))
     print(pd.DataFrame({path.stem: measure(path) for path in paths}).to_string())
+    print(large_speed())

@@ -170,6 +170,7 @@ def test_scales_can_be_named():
         ({"threshold_scale": [1, 0]}, "positive"),
         ({"threshold_scale": "auto"}, "adaptive"),
         ({"hetero": "normal"}, "one of 0, 1"),
+        ({"hetero": 0, "portable": True}, "cannot be combined"),
     ],
 )
 def test_bad_options_are_refused(options, message):

@@ -113,6 +113,13 @@ def test_a_covariates_effect_is_removed():
     assert_allclose(*risks, atol=1e-7)
 
 
+@pytest.mark.parametrize("K", [2, 3])
+def test_a_portable_model_ranks_risks_on_another_scale(K):
+    (X, y), (X_new, y_new) = cohort(), cohort(1, n=400)
+    signature = SurvivalPAMCV(K, portable=True).fit(X, y).signature()
+    assert signature.validate(2**X_new, y_new).concordance > 0.67
+
+
 def test_scikit_learn_can_tune_and_score_it():
     X, y = cohort()
     assert cross_val_score(SurvivalPAMCV(), X, y, cv=3).mean() > 0.62

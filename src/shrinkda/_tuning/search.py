@@ -91,10 +91,9 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates)
             return data.tiling.map(try_group, sizing.groups(span(batch), plan.n_folds))
 
         keeps = [group for batch in batches for group in try_batch(batch, held_out)]
-        aim = panel_size(K) if recipe.portable else None
-        choice = choose(held_out, n_genes, inherited, tuning, aim)
         if plan.parents.shares is None:
-            choice = choose(held_out, n_genes, inherited, tuning)
+            aim = panel_size(K) if recipe.portable else None
+            choice = choose(held_out, n_genes, inherited, tuning, aim)
         else:
             choice = choose_by_risk(held_out, n_genes, tuning.max_genes)
 
