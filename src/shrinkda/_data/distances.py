@@ -5,13 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from shrinkda._array import Array, Host, cached_property
-from shrinkda._array.rows import Index, pick, pick_each
+from shrinkda._array import Array, cached_property
+from shrinkda._array.rows import Index, pick
+from shrinkda._data.dense import Dense
 from shrinkda._data.operator import Data, by_row
 
 
 @dataclass(frozen=True, kw_only=True)
-class Distances(Data):
+class Distances(Dense):
     """|x − origin|, with a version for each row. Blocks are formed as they are read."""
 
     signed: Data
@@ -30,21 +31,13 @@ class Distances(Data):
             origin=origin,
         )
 
-    def read(self, samples: Index, genes: Index) -> Array:
+    def _observed(self, samples: Index, genes: Index) -> Array:
         signed, origin = self.signed[self.versions], pick(self.origin, genes)
         if isinstance(samples, slice):
             block = by_row(signed.read(samples, genes), len(self.versions))
         else:
             block = signed.lines(samples, genes)
         return self.xp.abs(block - self.place.array(pick(origin, self.versions, 0))[:, None, :])
-
-    def select(self, genes: Host) -> Data:
-        assert self.version is not None
-        origin = pick_each(pick(self.origin, self.version, 0), np.maximum(genes, 0))
-        return Distances.of(self.signed[self.version].select(genes), origin)
-
-    def filled(self, fill: Array) -> Data:
-        return self  # Missing values were filled before their distances were taken.
 
     @cached_property
     def widened(self) -> Self:

@@ -72,6 +72,13 @@ class Plan(Rows):
         shares = None if self.shares is None else np.repeat(self.shares, F, axis=0)
         return Plan(self.samples, train, test, np.broadcast_to(self.labels, (F, n)), shares)
 
+    @property
+    def kinds(self) -> Host:
+        """(R, n) numbers that are equal for the samples of a row that belong to classes alike."""
+        if self.shares is None:
+            return self.labels
+        return (self.shares * np.random.default_rng(0).random(self.samples.n_classes)).sum(axis=2)
+
     def members(self) -> Host:
         """(R, K, n) how far each sample belongs to each class."""
         if self.shares is not None:

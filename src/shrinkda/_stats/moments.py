@@ -144,7 +144,7 @@ def cells_of(plan: Plan, parent: Host | None) -> list[Cells]:
     """For each parent's rows, the samples that have the same weights, labels and covariates."""
     parent, z = np.zeros(len(plan), int) if parent is None else parent, plan.samples.nuisance
     random = np.random.default_rng(0).random  # Equal random sums mean equal terms.
-    keys = plan.weights * random((len(plan), 1)) + plan.labels * random((len(plan), 1))
+    keys = plan.weights * random((len(plan), 1)) + plan.kinds * random((len(plan), 1))
     shared = 0 if z is None else (z * random(z.shape[1])).sum(axis=1)
     families = (np.flatnonzero(parent == number) for number in range(parent.max() + 1))
     return [Cells.of(rows, keys[rows].sum(axis=0) + shared) for rows in families]
