@@ -144,11 +144,11 @@ def stresses(pair: Pair, strangers: list[Pair]) -> Iterator[tuple[str, float]]:
     rng, test, truth = np.random.default_rng(0), pair.test, pair.truth
     portable, plain = fitted(pair), fitted(pair, portable=False)
     yield "error, alone", np.mean(portable.predict(test) != truth)
+    yield "error, alone, only the panel", np.mean(portable.predict(test[portable.genes]) != truth)
     some = test.sample(frac=2 / 3, axis=1, random_state=0)
-    if portable.weights[portable.genes.isin(some.columns)].sum() > portable.weights.sum() / 2:
-        yield "error, alone, a third unmeasured", np.mean(portable.predict(some) != truth)
-        wrong = portable.predict(some, recentre=True) != truth
-        yield "error, cohort, a third unmeasured", wrong.mean()
+    yield "error, alone, a third unmeasured", np.mean(portable.predict(some) != truth)
+    wrong = portable.predict(some, recentre=True) != truth
+    yield "error, cohort, a third unmeasured", wrong.mean()
     order = rng.permutation(len(test))
     for n in (1, 3, 5, 10):
         adapted, rest = portable.adapt(test.iloc[order[:n]]), order[10:]

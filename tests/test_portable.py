@@ -80,9 +80,20 @@ def test_a_missing_value_counts_as_an_unmeasured_gene(model):
         assert_allclose(signature.predict_proba(COUNTS.iloc[row, ~lacking])[0], found[row])
 
 
-def test_a_few_genes_are_refused_since_they_have_no_ranks():
+def test_a_platform_that_lacks_the_best_genes_is_flagged_and_not_refused(model):
+    signature = model.signature()
+    cohort = COUNTS.drop(columns=signature.genes[np.argsort(-signature.weights)[:50]])
+    with pytest.warns(SignatureWarning, match="Do not trust"):
+        assert signature.report(cohort)["ambiguous"].all()
+    with pytest.raises(ValueError, match="half is needed"):
+        signature.predict(COUNTS.drop(columns=signature.genes))
+
+
+def test_an_assay_of_the_panel_is_enough_unless_it_is_tiny(model):
+    signature = model.signature()
+    assert (signature.predict(COUNTS[signature.genes]) == TRUTH).mean() > 0.9
     signature = SDACV(20, portable=True).fit(X, Y).signature()
-    with pytest.raises(ValueError, match="needs the whole matrix: X has 20 of those 900"):
+    with pytest.raises(ValueError, match="at least 30 of them, and X has 20 of the 900"):
         signature.predict(X[signature.genes])
 
 

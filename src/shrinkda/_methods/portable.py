@@ -12,8 +12,6 @@ of large variance, to which a rule is made nearly blind. Log ratios have a stret
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from shrinkda._array import Array, Host, clip, namespace, solve
 from shrinkda._array.rows import pick_lines
 from shrinkda._methods.interface import Inherited, Method, Needs, Path

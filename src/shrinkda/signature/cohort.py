@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 BLOCK = 1 << 19  # values read at a time
 # For log-CPM, a cohort must have these shares of the training genes and of their counts.
 LEAST_GENES, LEAST_COUNTS = 0.1, 0.25
-LEAST_RANKED = 0.1  # the share of the training genes that a portable signature needs
+FEWEST_RANKED = 30  # of the training genes, for a portable signature
 
 
 @dataclass(frozen=True)
@@ -232,10 +232,10 @@ class Cohort:
         needed = self._columns_of(signature.genes)
         if signature.background is not None:
             needed |= self._columns_of(signature.background.genes)
-        if ranked.sum() < LEAST_RANKED * p:
+        if ranked.sum() < min(FEWEST_RANKED, p / 2):
             raise ValueError(
                 "A portable signature ranks a sample's values among the training genes, so it "
-                f"needs the whole matrix: X has {ranked.sum():,} of those {p:,} genes."
+                f"needs at least {FEWEST_RANKED} of them, and X has {ranked.sum():,} of the {p:,}."
             )
         source = self._take(np.flatnonzero(ranked), lenient=True)
         assert source is not None
@@ -245,6 +245,15 @@ class Cohort:
             values = np.asarray(block.toarray() if source.sparse else to_numpy(block), float)
             blocks.append(normal_scores(values)[:, needed[ranked]])
         return np.flatnonzero(needed & ranked), np.concatenate(blocks)
+
+    @property
+    def is_another_platform(self) -> bool:
+        """Whether the signature is portable, and most of its training genes are here.
+
+        Such a cohort has the right names, and lacks the signature's genes only by bad luck.
+        """
+        ranked = self._signature.ranked
+        return ranked is not None and self._columns_of(ranked.genes).sum() >= len(ranked.genes) / 2
 
     def _columns_of(self, genes: pd.Index) -> Host:
         """Whether each column is one of these genes."""

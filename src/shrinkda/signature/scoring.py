@@ -111,7 +111,8 @@ def score(
     checks = {key: (getattr(signature, key), found) for key, found in others.items()}
     scores, coverage, missing = _scores(signature, genes, checks)
     # The more values the training samples lacked, the less reason there is to refuse.
-    if coverage.max() < signature.training.coverage - ENOUGH:
+    too_few = coverage.max() < signature.training.coverage - ENOUGH
+    if too_few and not (coverage.any() and cohort.is_another_platform):
         raise ValueError(
             f"No sample has {_enough(signature)} (at most {coverage.max():.0%}): these genes are "
             f"missing (NaN) or absent: {some(signature.markers[missing], 10)}."
@@ -168,7 +169,8 @@ def _failed(block: Host, rows: slice, checks: Checks) -> Host:
 
 
 def _refuse_few(signature: "Signature", cohort: Cohort, present: Host) -> None:
-    if (share := float(coverage_of(~present, signature.weights))) >= ENOUGH:
+    share = float(coverage_of(~present, signature.weights))
+    if share >= ENOUGH or (share and cohort.is_another_platform):
         return
     hint = " ".join([*cohort.notes, "If the identifiers are of another kind, pass gene_map=."])
     if cohort.rows_among(signature.markers) > present.sum():
