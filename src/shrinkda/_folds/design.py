@@ -30,7 +30,12 @@ class Nuisance:
 
     @classmethod
     def of(cls, plan: Plan, z: Host) -> "Nuisance":
-        unit = np.where(np.ptp(z, axis=0) > 0, z.std(axis=0), np.inf)
+        # A held-out sample's value has no say in the units, however wild it is.
+        trained = (plan.weights > 0)[..., None]
+        spread = np.where(trained, z, -np.inf).max(axis=1) - np.where(trained, z, np.inf).min(
+            axis=1
+        )
+        unit = np.where(spread > 0, spread, np.inf)[:, None, :]  # (R, 1, q)
         member = plan.members()
         present, n = plan.sizes[..., None] > 0, plan.sizes.sum(axis=1)[:, None, None]
         sums = (member * plan.weights[:, None, :]) @ z
@@ -40,12 +45,12 @@ class Nuisance:
         )
         within = z - member.mT @ means
         values, vectors = np.linalg.eigh(
-            within.mT @ ((z - mean) * plan.weights[..., None]) / unit / unit[:, None]
+            within.mT @ ((z - mean) * plan.weights[..., None]) / unit / unit.mT
         )
         rotation = vectors / np.sqrt(
             np.where(values[:, None] > COLLINEAR * n, values[:, None], np.inf)
         )
-        rotation /= unit[:, None]
+        rotation /= unit.mT
         parts = (z - mean, within, (means - mean) * present)
         return cls(rotation, mean, *(part @ rotation for part in parts))
 

@@ -1,5 +1,6 @@
 """Batches and covariates, as columns of numbers for the design matrix."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,10 +11,12 @@ from scipy.sparse.csgraph import connected_components
 from shrinkda._array import Host, to_numpy
 from shrinkda._data.inputs import some
 from shrinkda._data.source import Source
+from shrinkda._folds.design import COLLINEAR
 from shrinkda._folds.labels import Labels, per_sample
 from shrinkda._folds.plan import Samples
 
 MAX_COLUMNS = 500
+KEYWORDS = ("batch", "covariates")
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ def covariate_table(given: Any, source: Source) -> pd.DataFrame:
 class Nuisances:
     """The covariates' columns come first, and then a column for each batch."""
 
+    table: pd.DataFrame  # the covariates as they were given
     coding: Coding
     covariates: Host  # (n, q)
     batch_names: Host  # (B,)
@@ -77,59 +81,102 @@ class Nuisances:
 
     @classmethod
     def of(cls, batch: Any, covariates: Any, source: Source, labels: Labels) -> "Nuisances | None":
+        """None if there is nothing to adjust for, as with a single batch."""
         if batch is None and covariates is None:
             return None
         table, codes, names = covariate_table(covariates, source), None, np.arange(0)
         if batch is not None:
-            codes, names = pd.factorize(per_sample(batch, source, "batch"), sort=True)
+            found = pd.factorize(per_sample(batch, source, "batch"), sort=True)
+            codes, names = found if len(found[1]) > 1 else (codes, names)
         coding = Coding.of(table)
         count = len(names) + sum(len(levels or [0]) for levels in coding.levels.values())
+        if not count:
+            return None
         if count > MAX_COLUMNS:
             raise ValueError(
                 f"Batches and covariates have {count:,} levels in all, and the limit is "
                 f"{MAX_COLUMNS}. For a patient's samples, use groups."
             )
-        found = cls(coding, coding.numbers(table), names, codes)
-        found.refuse_confounded(labels)
-        return found
+        nuisances = cls(table, coding, coding.numbers(table), names, codes)
+        nuisances.refuse_confounded(labels)
+        return nuisances
 
-    def columns(self) -> Host:
-        """(n, q + B)."""
-        if self.batch is None:
-            return self.covariates
-        return np.hstack([self.covariates, np.eye(len(self.batch_names))[self.batch]])
+    @property
+    def names(self) -> list[str]:
+        """The keywords of `fit` that were given."""
+        return ["batch"] * (self.batch is not None) + ["covariates"] * bool(self.coding.levels)
+
+    def columns(self, names: Collection[str] = KEYWORDS) -> Host:
+        """(n, q + B), or the columns of only one of the two."""
+        parts = [self.covariates if "covariates" in names else self.covariates[:, :0]]
+        if self.batch is not None and "batch" in names:
+            parts.append(self.batch[:, None] == np.arange(len(self.batch_names)))
+        return np.hstack(parts)
 
     def added_to(self, samples: Samples) -> Samples:
-        if not (columns := self.columns()).size:
-            return samples
-        return replace(samples, nuisance=columns, n_batches=len(self.batch_names))
+        return replace(samples, nuisance=self.columns(), n_batches=len(self.batch_names))
 
-    def table(self, labels: Labels) -> pd.DataFrame:
+    def by_batch(self, labels: Labels) -> pd.DataFrame:
         """Samples by class and batch."""
-        assert self.batch is not None
-        rows, columns = labels.classes[labels.codes], self.batch_names[self.batch]
-        return pd.crosstab(rows, columns, rownames=["class"], colnames=["batch"])
+        classes = pd.Index(labels.classes, name="class")
+        return pd.DataFrame(self._counts(labels), classes, pd.Index(self.batch_names, name="batch"))
+
+    def _counts(self, labels: Labels) -> Host:
+        K, B = len(labels.classes), len(self.batch_names)
+        return np.bincount(labels.codes * B + self.batch, minlength=K * B).reshape(K, B)
 
     def refuse_confounded(self, labels: Labels) -> None:
-        """A class's genes can be told from a batch's only through batches that it shares."""
+        if not _gives_away(self.columns(), labels.codes):
+            return
         if self.batch is not None:
-            table = self.table(labels)
-            count, part = connected_components(table.to_numpy() @ table.to_numpy().T)
+            # A class's genes can be told from a batch's only through batches that it shares.
+            counts = self._counts(labels)
+            count, part = connected_components(counts @ counts.T)
             if count > 1:
-                alone = labels.classes[part != np.bincount(part).argmax()]
+                alone = labels.classes[part != np.bincount(part, labels.sizes).argmax()]
                 raise ValueError(
-                    f"Class {some(alone)} shares no batch with the other classes, so its genes "
-                    "cannot be told from those of its batches. Leave it out, or measure some "
-                    f"samples together.\n{table.to_string(max_rows=30, max_cols=20)}"
+                    f"Class {some(alone)} is confounded with batch: it shares no batch with the "
+                    "other classes, so its genes cannot be told from those of its batches. Leave "
+                    "it out, or measure some samples of each class together.\n"
+                    + self.by_batch(labels).to_string(max_rows=30, max_cols=20)
                 )
-        z, members = self.columns(), np.eye(len(labels.classes))[labels.codes]
-        z = (z - z.mean(axis=0)) / np.where(np.ptp(z, axis=0) > 0, z.std(axis=0), np.inf)
-        within = z - members @ (members.T @ z / labels.sizes[:, None])
-        tolerance = 1e-6 * len(z) ** 0.5
-        if z.size and np.linalg.matrix_rank(within, tolerance) < np.linalg.matrix_rank(
-            z, tolerance
-        ):
-            raise ValueError(
-                f"The covariates ({some(list(self.coding.levels), 20)}) give away the class, so "
-                "their effects cannot be told from its. Leave out the one that does."
-            )
+        raise ValueError(
+            f"The class is confounded with the covariates ({some(list(self.coding.levels), 20)}): "
+            "they give it away, so their effects cannot be told from its. Leave out the one that "
+            "does."
+        )
+
+    def separable(self, names: list[str], rows: Host, codes: Host) -> list[str]:
+        """As many of these keywords as `fit` would accept on some rows, whose classes are `codes`.
+
+        Leaving out a batch can leave a class without any that it shares with the others.
+        """
+        for kept in (names, *([name] for name in reversed(names))):
+            if not _gives_away(self.columns(kept)[rows], codes):
+                return kept
+        return []
+
+    def for_fit(self, names: list[str], rows: Host) -> dict[str, Any]:
+        """The values of these keywords, for some rows."""
+        batch = None if self.batch is None else self.batch_names[self.batch[rows]]
+        values = {"batch": batch, "covariates": self.table.take(rows).reset_index(drop=True)}
+        return {name: values[name] for name in names}
+
+    def for_predict(self, rows: Host, trained: Host) -> pd.DataFrame:
+        """Covariates, with the commonest level in place of any that the `trained` rows lack."""
+        table = self.table.take(rows).reset_index(drop=True)
+        for name in (name for name, levels in self.coding.levels.items() if levels):
+            known = self.table[name].take(trained).value_counts().index
+            table[name] = table[name].where(table[name].isin(known), known[0])
+        return table
+
+
+def _gives_away(z: Host, codes: Host) -> bool:
+    """Whether some combination of the columns differs between classes, but not within any."""
+    z = z[:, np.ptp(z, axis=0) > 0]
+    if not z.size:
+        return False
+    z, members = (z - z.mean(axis=0)) / z.std(axis=0), codes[:, None] == np.unique(codes)
+    within = z - members @ (members.T @ z / members.sum(axis=0)[:, None])
+    ranks = (np.linalg.matrix_rank(x.T @ x, COLLINEAR * len(z), True) for x in (within, z))
+    return bool(next(ranks) < next(ranks))

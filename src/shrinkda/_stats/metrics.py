@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv, ndtr, ndtri
+from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 from shrinkda._array import Host
 from shrinkda._array.shared import cached_property
@@ -54,6 +54,7 @@ class Scorecard:
     )
     groups: Host | None = None  # (n,) numbered from 0
     inflation: float = 1  # of every variance, where the calls share their training samples
+    batch: Host | None = None  # (n,) numbered from 0, if new samples will come in new batches
 
     @cached_property
     def wrong(self) -> Host:
@@ -109,7 +110,17 @@ class Scorecard:
         if not trials.any():
             return Estimate()
         rate = float(hits.sum() / trials.sum())
-        return Estimate(rate, *rate_interval(rate, self.units(trials)))
+        units = self.units(trials)
+        if self.batch is not None:
+            hits, trials = (np.bincount(self.batch, x) for x in (hits, trials))
+            units = _units_among_batches(hits, trials, units)
+        return Estimate(rate, *rate_interval(rate, units))
+
+    def batch_errors(self) -> Host:
+        """(B,) with NaN for a batch that has no calls."""
+        assert self.batch is not None
+        wrong, times = (np.bincount(self.batch, x) for x in (self.wrong, self.times))
+        return wrong / np.where(times, times, np.nan)
 
     def rated(self, k: int) -> tuple[Host, Host]:
         """The positions of the samples with a score for class k: its own, and the others."""
@@ -135,6 +146,8 @@ class Scorecard:
         centre = sums.sum() / sizes.sum()
         spread = np.linalg.norm(sums - centre * sizes) / sizes.sum()
         spread *= np.sqrt(max(self.inflation, other.inflation))
+        for batch in (self.batch, None if other.batch is None else other.batch[at]):
+            spread = max(spread, _between(batch, (gaps - centre) / both.sum(), both) ** 0.5)
         low, high = np.clip([centre - Z * spread, centre + Z * spread], -1, 1).tolist()
         p_value = 2 * ndtr(-abs(centre) / spread)
         return Difference(float(gaps[both].mean()), (low, high), float(p_value))
@@ -169,12 +182,40 @@ class Scorecard:
         parts = np.zeros(n)
         parts[own], parts[others] = (beaten - auc) / len(own), (beating - auc) / len(others)
         variance = self.inflation * (np.bincount(self._numbers(), parts) ** 2).sum()
+        variance = max(variance, _between(self.batch, parts, ~np.isnan(self.scores[:, k])))
         units = np.array([self.units(np.bincount(rows, minlength=n)) for rows in (own, others)])
         # Scores pooled from several folds' models rank worse than those of one model. In
         # simulations, it takes a second inflation of the upper end to allow for that.
         lower = auc_interval(auc, variance, *units)[0]
         upper = auc_interval(auc, variance * self.inflation, *(units / self.inflation))[1]
         return Estimate(auc, lower, upper)
+
+
+def _between(batch: Host | None, parts: Host, counted: Host) -> float:
+    """The variance of a sum of the samples' parts, as it shows between their batches.
+
+    It is enlarged so that a normal interval becomes Student's, since batches are few.
+    """
+    if batch is None or (B := len(np.unique(batch[counted]))) < 2:
+        return 0.0
+    sums = np.bincount(batch[counted], parts[counted])
+    return float(sums @ sums * B / (B - 1) * (stdtrit(B - 1, 1 - TAIL) / Z) ** 2)
+
+
+def _units_among_batches(hits: Host, trials: Host, most: float) -> float:
+    """How many independent trials would give a rate the variance that it has between batches.
+
+    This follows Korn and Graubard (1998), with a jackknife over the batches. At the worst each
+    batch is right or wrong as a whole, and so counts as one trial.
+    """
+    hits, trials = hits[trials > 0], trials[trials > 0]
+    least = min(most, trials.sum() ** 2 / (trials @ trials))
+    if (B := len(trials)) < 2:
+        return least
+    rate, without = hits.sum() / trials.sum(), (hits.sum() - hits) / (trials.sum() - trials)
+    variance = (B - 1) * np.mean((without - rate) ** 2)
+    units = min(most, rate * (1 - rate) / variance) if variance > 0 else most
+    return float(max(least, units * (Z / stdtrit(B - 1, 1 - TAIL)) ** 2))
 
 
 def rate_interval(rate: float, n: float) -> tuple[float, float]:

@@ -31,7 +31,7 @@ class Comparison:
         The mean number of genes that each selector kept.
     n_samples, n_folds, n_repeats : int
         Samples, outer folds over all repeats, and the most that any sample was held out.
-    groups, notes
+    groups, batch_table, notes
         As in `Evaluation`. The notes speak of the pair with the least error.
     """
 
@@ -41,6 +41,7 @@ class Comparison:
     n_folds: int
     n_repeats: int
     groups: pd.Series | None
+    batch_table: pd.DataFrame | None
     notes: tuple[str, ...]
 
     def _lines(self) -> list[str]:
@@ -70,6 +71,8 @@ def compare(
     cv: Any = 10,
     n_repeats: int = 10,
     groups: Any = None,
+    batch: Any = None,
+    covariates: Any = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
     device: str | None = None,
@@ -93,7 +96,7 @@ def compare(
     preset : "huang2009", optional
         The paper's settings. "SCRDA" is then the "covariance" form on R's grid, and where Min-Min
         leaves a classifier several cells, its error is their mean.
-    cv, n_repeats, groups, n_jobs, random_state, progress
+    cv, n_repeats, groups, batch, covariates, n_jobs, random_state, progress
         As in `evaluate`.
     device : str, optional
         The `device` of those of our estimators that have none.
@@ -140,6 +143,8 @@ def compare(
         cv=cv,
         n_repeats=n_repeats,
         random_state=random_state,
+        batch=batch,
+        covariates=covariates,
         device=device,
     )
     design, n_genes = study.design, np.zeros(len(rows))
@@ -162,8 +167,10 @@ def compare(
         n_folds=design.n_folds,
         n_repeats=design.n_repeats,
         groups=study.groups(),
+        batch_table=study.batch_table(),
         notes=(
             *notes.on_calls(cells[i, j].scorecard(None), best, n_tried=len(cells)),
+            *notes.on_batches(design, study.nuisances, study.adjusts_for),
             *notes.on_replicates(design, study.source.sample_names),
         ),
     )

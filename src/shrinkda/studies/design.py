@@ -32,6 +32,8 @@ class Design:
     ----------
     groups : (n,) or None
         The user's groups, joined by the replicates. Inner folds must keep them whole.
+    batch : (n,) or None
+        Outer folds hold out whole batches, and train on no sample of a group that they test.
     n_folds, n_repeats : int
         The outer folds of the true labels, and the most that any sample is held out.
     """
@@ -44,13 +46,20 @@ class Design:
         groups: Host | None,
         replicates: Host | None,
         rng: np.random.Generator,
+        batch: Host | None = None,
     ) -> None:
-        self.labels, self.replicates = labels, replicates
+        self.labels, self.replicates, self.batch = labels, replicates, batch
         self.groups = merge_groups(groups, replicates)
         self._cv, self._given_groups, self._rng = cv, groups, rng
         self._asked_repeats = parameters.count("n_repeats", n_repeats)
         self.splits = self._split(labels.codes, replicates)
         self._true_folds = list(self._folds(0, labels.codes, self.splits))
+        if not self._true_folds and batch is not None:
+            raise ValueError(
+                "No batch can be left out: every sample of the other batches is of a group, or is "
+                "a replicate, that it has too. To adjust for the batches without leaving them "
+                "out, pass them as text in covariates."
+            )
         if not self._true_folds:
             raise ValueError(
                 "Every training sample of cv is a replicate of a test sample. Pass a count as cv."
@@ -74,13 +83,20 @@ class Design:
 
     def _split(self, codes: Host, replicates: Host | None) -> Splits:
         groups, n_repeats = self._given_groups, self._asked_repeats
-        return make_splits(self._cv, codes, groups, n_repeats, self._rng, replicates)
+        if self.batch is None:
+            return make_splits(self._cv, codes, groups, n_repeats, self._rng, replicates)
+        try:
+            return make_splits(self._cv, codes, self.batch, n_repeats, self._rng)
+        except ValueError as error:
+            raise ValueError(f"With batch, the groups of cv are the batches. {error}") from None
 
     def _folds(self, permutation: int, codes: Host, splits: Splits) -> Iterator[Fold]:
         for weights, padded in zip(splits.train, splits.test, strict=True):
             train, test = np.repeat(np.arange(len(codes)), weights), padded[padded >= 0]
-            if self.replicates is not None:  # given pairs may still have them on both sides
-                train = train[~np.isin(self.replicates[train], self.replicates[test])]
+            # Given pairs may still have replicates on both sides, and batches may share patients.
+            for sets in (self.replicates, None if self.batch is None else self._given_groups):
+                if sets is not None:
+                    train = train[~np.isin(sets[train], sets[test])]
             if train.size and test.size:
                 yield Fold(permutation, codes, train, test)
 
@@ -89,7 +105,9 @@ class Design:
 
         Folds that are stratified for the true labels alone would favour those.
         """
-        shuffler = Shuffler(self.labels.codes, self.groups, self.replicates)
+        shuffler = Shuffler(self.labels.codes, self.groups, self.replicates, blocks=self.batch)
+        while self.batch is not None:  # Each batch keeps its mix of classes, and so its fold.
+            yield shuffler.draw(self._rng)[0], self.splits
         if fixed := self._ignores_labels(shuffler):
             shuffler = self._by_fold() or self._by_size() or shuffler
         while True:

@@ -1,5 +1,6 @@
 """An honest estimate of a classifier's error on new samples."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +26,7 @@ class Evaluation(Result):
         The share of held-out predictions that were wrong.
     interval : (float, float)
         A 95% interval for the error that the estimator, fitted on all these samples, makes on new
-        samples from the same population.
+        samples from the same population. With `batch`, it is for the mean error on new batches.
     balanced_error : float
         The mean of `class_errors`.
     class_errors : Series
@@ -48,6 +49,12 @@ class Evaluation(Result):
         Outer folds over all repeats, and the most that any sample was held out.
     groups : Series or None
         A number for each set of samples that was kept in one fold: groups, joined by replicates.
+    batch_errors : Series or None
+        The error on each batch, when it was left out.
+    batch_table : DataFrame or None
+        Samples by class (rows) and batch.
+    unadapted_error : float or None
+        With `batch`, the error of the estimator's own `predict`, which does not adapt.
     notes : tuple of str
         What to know before quoting the error: that it is no better than guessing, that a class is
         nearly never called, or that X holds replicates. They are printed with the result.
@@ -60,6 +67,9 @@ class Evaluation(Result):
     n_folds: int
     n_repeats: int
     groups: pd.Series | None
+    batch_errors: pd.Series | None
+    batch_table: pd.DataFrame | None
+    unadapted_error: float | None
     notes: tuple[str, ...]
 
     def _lines(self) -> list[str]:
@@ -69,7 +79,14 @@ class Evaluation(Result):
             f"{len(self.labels):,} samples, {self.n_folds:,} outer folds, "
             f"{self.n_genes:,.0f} of {len(self.selection_frequency):,} genes on average",
             *([] if self.p_value is None else [f"Permutation p-value {self.p_value:.3g}"]),
+            *self._worst_batches(),
         ]
+
+    def _worst_batches(self) -> Iterator[str]:
+        if self.batch_errors is not None:
+            errors = self.batch_errors.dropna().sort_values(ascending=False, kind="stable")
+            shown = ", ".join(f"{name}: {error:.1%}" for name, error in errors.iloc[:10].items())
+            yield f"Error by batch, worst first: {shown}{', ...' * (len(errors) > 10)}"
 
 
 def evaluate(
@@ -80,6 +97,8 @@ def evaluate(
     cv: Any = 10,
     n_repeats: int = 5,
     groups: Any = None,
+    batch: Any = None,
+    covariates: Any = None,
     n_permutations: int = 0,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -102,9 +121,16 @@ def evaluate(
     groups : array of shape (n,), optional
         Samples with the same value, such as a patient's, stay together in outer and inner folds.
         So do copies and near-copies of a sample, which are found without being named.
+    batch : array of shape (n,), optional
+        Each sample's batch, site or study. Whole batches are left out: one at a time, unless
+        there are more than `cv`. Estimators whose `fit` takes `batch` are given it, and ours call
+        a left-out batch after ``signature().adapt`` on its unlabelled samples.
+    covariates : DataFrame, mapping or array, optional
+        Numbers or categories, such as age and sex, for the `fit` and `predict` of each fold.
     n_permutations : int, default=0
         Repeat everything on so many shuffles of the labels, for a p-value. The shuffles keep
-        the design: groups of one class stay so, pairs stay pairs, and folds stay stratified.
+        the design: groups of one class stay so, pairs stay pairs, folds stay stratified, and
+        batches keep their mixes of classes.
     n_jobs : int, optional
         Folds to run at once, as in joblib. The result does not depend on it.
     random_state : int, Generator or None, default=0
@@ -134,6 +160,8 @@ def evaluate(
         cv=cv,
         n_repeats=n_repeats,
         random_state=random_state,
+        batch=batch,
+        covariates=covariates,
         n_risk_groups=n_risk_groups(estimator),
     )
     refuse_other_data(estimator, study)
@@ -151,6 +179,7 @@ def evaluate(
 
     p_value = tally.p_value() if n_permutations else None
     card = tally.verdicts.scorecard(study.source.sample_names, tally.probabilities())
+    table, unadapted = study.batch_table(), tally.unadapted_error()
     return Evaluation(
         card=card,
         label_name=getattr(y, "name", None),
@@ -165,8 +194,14 @@ def evaluate(
         n_folds=design.n_folds,
         n_repeats=design.n_repeats,
         groups=study.groups(),
+        batch_errors=(
+            None if table is None else pd.Series(card.batch_errors(), table.columns, name="error")
+        ),
+        batch_table=table,
+        unadapted_error=unadapted,
         notes=(
             *notes.on_calls(card, "The classifier", p_value),
+            *notes.on_batches(design, study.nuisances, study.adjusts_for, unadapted),
             *notes.on_replicates(design, card.samples),
         ),
     )

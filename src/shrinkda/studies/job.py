@@ -56,7 +56,7 @@ class Job:
 
     def _select(self, selector: Nested, folds: list[Fold]) -> list[Host]:
         design = self.labels, self.grouping
-        if selector.view is None:
+        if selector.view is None or self._has_batches():
             return [loop.select(selector, self.data, fold, *design) for fold in folds]
         with self.data.opened_for(selector.estimator, selector.view) as data:
             found = fit_folds(
@@ -66,7 +66,7 @@ class Job:
 
     def _classify(self, model: Nested, folds: list[Fold], genes: list[Host] | None) -> list[Calls]:
         design = self.labels, self.grouping
-        if model.view is not None:
+        if model.view is not None and not self._has_batches():
             with self.data.opened_for(model.estimator, model.view) as data:
                 ties = self.average_ties
                 found = fit_folds(
@@ -79,6 +79,10 @@ class Job:
             loop.classify(model, self.data, fold, own, *design, detailed=self._is_detailed(fold))
             for fold, own in zip(folds, columns, strict=True)
         ]
+
+    def _has_batches(self) -> bool:
+        """A left-out batch is called through a signature, which takes a whole fit of its own."""
+        return self.nuisances is not None and self.nuisances.batch is not None
 
     def _is_detailed(self, fold: Fold) -> bool:
         return self.detailed and not fold.permutation

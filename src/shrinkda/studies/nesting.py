@@ -16,11 +16,14 @@ from sklearn.utils.validation import has_fit_parameter
 
 from shrinkda import _parameters as parameters
 from shrinkda._array import Host, to_numpy
+from shrinkda._array.rows import ALL, Index
 from shrinkda._data.source import Source
 from shrinkda._folds.labels import Labels
+from shrinkda._folds.nuisance import Nuisances
 from shrinkda.estimators.base import LinearClassifier
 from shrinkda.estimators.inputs import View
 from shrinkda.estimators.survival import SurvivalPAMCV
+from shrinkda.studies.adjusting import request
 from shrinkda.studies.design import Fold
 
 
@@ -74,7 +77,13 @@ class Nested:
     """An estimator whose randomness is seeded and whose inner folds keep groups whole."""
 
     def __init__(
-        self, estimator: Any, seed: int, grouping: Grouping, device: str | None, source: Source
+        self,
+        estimator: Any,
+        seed: int,
+        grouping: Grouping,
+        device: str | None,
+        source: Source,
+        nuisances: Nuisances | None,
     ) -> None:
         # Only our own estimators, which are fitted in batches, have a view.
         self.view = View.of(estimator, source) if is_ours(estimator) else None
@@ -98,21 +107,44 @@ class Nested:
             self.takes_groups = _route_groups(self.estimator, _request_groups)
         elif grouping.groups is not None and _route_replicates(routed := clone(self.estimator)):
             self.estimator, self.takes_groups = routed, True
+        self.nuisances, self.adjusts_for = nuisances, request(self.estimator, nuisances)
 
-    def fit(self, X: Any, labels: Labels, fold: Fold, grouping: Grouping) -> Any:
+    def adjustments(self, fold: Fold) -> dict[str, Any]:
+        """The batches and covariates that `fit` is given in a fold."""
+        if self.nuisances is None or not self.adjusts_for:
+            return {}
+        names = self.nuisances.separable(self.adjusts_for, fold.train, fold.codes[fold.train])
+        return self.nuisances.for_fit(names, fold.train)
+
+    def confined_to(self, genes: Index, p: int) -> tuple["Nested", Index]:
+        """The estimator to fit on a selector's genes, and the columns to give it.
+
+        One of ours that normalises samples, or that names genes, has to see all of them.
+        """
+        view = self.view
+        if (
+            genes is ALL
+            or view is None
+            or not (view.kind or len(view.included) or len(view.excluded))
+        ):
+            return self, genes
+        excluded, confined = np.ones(p, bool), copy.copy(self)
+        excluded[genes], excluded[view.included], excluded[view.excluded] = False, False, True
+        confined.estimator = clone(self.estimator).set_params(exclude=excluded)
+        return confined, ALL
+
+    def fit(self, X: Any, labels: Labels, fold: Fold, grouping: Grouping, **given: Any) -> Any:
         """A fresh copy, fitted on `X`, which holds the fold's training samples."""
         rows, codes = fold.train, fold.codes[fold.train]
         model = with_priors_of(clone(self.estimator), labels, np.unique(codes).tolist())
         y = labels.classes[codes] if fold.follow_up is None else fold.follow_up[rows].records()
-        if not self.takes_groups:
-            model.fit(X, y)
-            return model
-        groups = grouping.within(rows)
-        for part in parts(model):
-            if isinstance(cv := getattr(part, "cv", None), StratifiedGroupKFold):
-                cv.n_splits = min(cv.n_splits, len(np.unique(groups)))
-        with config_context(enable_metadata_routing=True):
-            model.fit(X, y, groups=groups)
+        if self.takes_groups:
+            given["groups"] = groups = grouping.within(rows)
+            for part in parts(model):
+                if isinstance(cv := getattr(part, "cv", None), StratifiedGroupKFold):
+                    cv.n_splits = min(cv.n_splits, len(np.unique(groups)))
+        with config_context(enable_metadata_routing=True if given else None):
+            model.fit(X, y, **given)
         return model
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkda._data.inputs import some
+from shrinkda._folds.nuisance import Nuisances
 from shrinkda._stats import verdict
 from shrinkda._stats.metrics import Scorecard
 from shrinkda.studies.design import Design
@@ -25,6 +26,38 @@ def on_calls(
         p_value=p_value,
         n_tried=n_tried,
     )
+
+
+def on_batches(
+    design: Design,
+    nuisances: Nuisances | None,
+    adjusts_for: set[str],
+    unadapted: float | None = None,
+) -> Iterator[str]:
+    """What the error is of, and which folds could not be adjusted."""
+    if nuisances is None or design.batch is None:
+        return
+    whole = f"Whole batches were left out ({len(nuisances.batch_names):,} in all)"
+    if unadapted is None:
+        yield f"{whole}, so the error is that on a new batch."
+    else:
+        yield (
+            f"{whole}, so the error is that on a new batch, after signature().adapt on its "
+            f"unlabelled samples. Without adapting, it is {unadapted:.1%}."
+        )
+    if "batch" not in adjusts_for:
+        return
+    tests = [
+        fold.test
+        for fold in design.folds()
+        if not nuisances.separable(["batch"], fold.train, fold.codes[fold.train])
+    ]
+    if tests:
+        left_out = nuisances.batch_names[np.unique(design.batch[np.concatenate(tests)])]
+        yield (
+            f"Without batch {some(left_out)}, a class is confounded with the other batches, so "
+            f"{len(tests):,} of {design.n_folds:,} folds were fitted without batch offsets."
+        )
 
 
 def on_replicates(design: Design, names: Any) -> Iterator[str]:

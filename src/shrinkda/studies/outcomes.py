@@ -20,6 +20,7 @@ class Calls(NamedTuple):
     probabilities: Host | None = None  # (m, K)
     genes: Host = np.arange(0)  # those that it used
     risks: Host | None = None  # (m,) in a study of survival
+    unadapted: Host | None = None  # (m,) the codes before adapting to a left-out batch
 
     def brief(self) -> "Calls":
         """All that a permutation needs."""
@@ -38,7 +39,7 @@ class Verdicts:
     """One classifier's calls under the true labels, summed over folds."""
 
     def __init__(self, design: Design) -> None:
-        self.labels, self._groups = design.labels, design.groups
+        self.labels, self._groups, self._batch = design.labels, design.groups, design.batch
         n, K = len(self.labels.codes), len(self.labels.classes)
         self.times = np.zeros(n)  # how often each sample was held out
         self._called = np.zeros((n, K), np.uint32)  # A label that is no class is only in `times`.
@@ -57,7 +58,9 @@ class Verdicts:
         samples = pd.RangeIndex(len(self.times)) if names is None else names
         classes, truth = pd.Index(self.labels.classes), self.labels.codes
         counts = self.times, self._called
-        return Scorecard(samples, classes, truth, *counts, probabilities, self._groups, INFLATION)
+        return Scorecard(
+            samples, classes, truth, *counts, probabilities, self._groups, INFLATION, self._batch
+        )
 
 
 class Tally:
@@ -66,6 +69,7 @@ class Tally:
     def __init__(self, design: Design, n_genes: int, n_permutations: int) -> None:
         n, K = len(design.labels.codes), len(design.labels.classes)
         self.verdicts = Verdicts(design)
+        self._adapting_saved: int | None = None  # errors, if any fold was adapted to its batches
         self.uses = np.zeros(n_genes)  # the number of folds that used each gene
         self._sums: Host | None = np.zeros((n, K))
         self._wrong, self._tested = np.zeros((2, n_permutations + 1, K))
@@ -81,6 +85,9 @@ class Tally:
             return
         self.verdicts.add(test, calls)
         self.uses[calls.genes] += 1
+        if calls.unadapted is not None:
+            saved = int(np.count_nonzero(calls.unadapted != truth) - calls.errors)
+            self._adapting_saved = (self._adapting_saved or 0) + saved
         if calls.probabilities is None or self._sums is None:
             self._sums = None
         else:
@@ -90,6 +97,11 @@ class Tally:
         """(n, K) averaged over repeats, with NaN for a sample that was never held out."""
         times = self.verdicts.times[:, None]
         return None if self._sums is None else self._sums / np.where(times, times, np.nan)
+
+    def unadapted_error(self) -> float | None:
+        if self._adapting_saved is None:
+            return None
+        return self.verdicts.error() + float(self._adapting_saved / self.verdicts.times.sum())
 
     def p_value(self) -> float:
         """The share of labellings, the true one among them, that did no worse than the true one.

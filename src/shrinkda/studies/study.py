@@ -13,6 +13,7 @@ from shrinkda._folds.nuisance import Nuisances
 from shrinkda._folds.replicates import find_replicates
 from shrinkda._folds.risk_groups import encode_outcome, risk_groups
 from shrinkda._folds.splitters import random_generator, warn_if_absent
+from shrinkda.signature import SignatureWarning
 from shrinkda.studies import workers
 from shrinkda.studies.data import numbers_of, prepare_data, uses_a_device
 from shrinkda.studies.design import Design, Fold
@@ -40,6 +41,8 @@ class Study:
         cv: Any,
         n_repeats: int,
         random_state: Any,
+        batch: Any = None,
+        covariates: Any = None,
         device: str | None = None,
         n_risk_groups: int | None = None,
     ) -> None:
@@ -63,19 +66,34 @@ class Study:
                 partial(SurvivalDesign, follow_up),
             )
         groups = encode_groups(groups, self.source)
-        self.nuisances: Nuisances | None = None
+        self.nuisances = nuisances = Nuisances.of(batch, covariates, self.source, labels)
         self.numbers = numbers_of(self.source)
         replicates = None if self.numbers is None else find_replicates(self.numbers, labels.codes)
         cv = list(cv) if isinstance(cv, Iterator) else seeded(cv, seed)
-        self.design = design(cv, n_repeats, labels, groups, replicates, rng)
+        self.design = design(
+            cv, n_repeats, labels, groups, replicates, rng, nuisances and nuisances.batch
+        )
         self.grouping = Grouping(self.design.groups, replicates, given=groups is not None)
-        self.selectors = [
-            None if model is None else Nested(model, seed, self.grouping, device, self.source)
-            for model in selectors
-        ]
-        self.classifiers = [
-            Nested(model, seed, self.grouping, device, self.source) for model in classifiers
-        ]
+        context = seed, self.grouping, device, self.source, nuisances
+        self.selectors = [None if model is None else Nested(model, *context) for model in selectors]
+        self.classifiers = [Nested(model, *context) for model in classifiers]
+        self.adjusts_for = {
+            name
+            for each in [*self.selectors, *self.classifiers]
+            if each
+            for name in each.adjusts_for
+        }
+        if nuisances and "covariates" in set(nuisances.names) - self.adjusts_for:
+            raise TypeError(
+                f"{type(classifiers[0]).__name__} has no step whose fit takes covariates, so they "
+                "would be ignored. Leave them out, or use one of shrinkda's estimators."
+            )
+
+    def batch_table(self) -> pd.DataFrame | None:
+        """Samples by class and batch."""
+        if self.nuisances is None or self.nuisances.batch is None:
+            return None
+        return self.nuisances.by_batch(self.design.labels)
 
     def groups(self) -> pd.Series | None:
         """The groups that the folds keep whole, by sample."""
@@ -115,11 +133,13 @@ class Study:
             on_device=uses_a_device(self.data, models),
             progress=progress,
         )
+        # What a signature says of missing genes is for those who apply it, not for each fold.
+        heard = [each for each in heard if each[0] is not SignatureWarning]
         warn_once_each(heard, stacklevel=3)
 
     def _task_size(self, models: list[Any], total: int, n_jobs: int | None) -> int:
         """Outer folds in a task, which is the unit of progress and of work for other processes."""
-        if not all(map(is_ours, models)):
+        if not all(map(is_ours, models)) or self.design.batch is not None:
             return 1
         (n, p), n_workers = self.source.shape, workers.count(n_jobs)
         most = MOST_FOLDS if uses_a_device(self.data, models) else max(4, TASK_VALUES // (n * p))

@@ -77,7 +77,7 @@ class SurvivalDesign(Design):
             return
         # Equal follow-ups count as one class, so that a patient's samples keep sharing theirs.
         _, first, kind = np.unique(true.records(), return_index=True, return_inverse=True)
-        shuffler = Shuffler(kind, self.groups, self.replicates)
+        shuffler = Shuffler(kind, self.groups, self.replicates, blocks=self.batch)
         for permutation in range(1, n_permutations + 1):
             donor = first[shuffler.draw(self._rng)[0]]
             codes, shuffled = self.labels.codes[donor], true[donor]
