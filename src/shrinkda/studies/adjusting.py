@@ -39,7 +39,7 @@ def request(estimator: Any, nuisances: Nuisances | None) -> list[str]:
         with config_context(enable_metadata_routing=True):
             for step in inner:
                 step.set_fit_request(**{name: True})
-                if hasattr(step, "score") and name in inspect.signature(step.score).parameters:
+                if name in step.get_metadata_routing().score.requests:
                     step.set_score_request(**{name: True})
     return taken
 
