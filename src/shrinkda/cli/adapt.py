@@ -11,8 +11,8 @@ def run(options: Namespace) -> None:
         raise ValueError(f"--output must end in .json, unlike {target}.")
     output.check(target.parent, [target.name], options)
     signature = signatures.load(options)
-    X = signatures.unlabelled(options, signature)
-    adapted = signature.adapt(X, gene_map=options.gene_map, check_scale=options.check_scale)
+    X, arguments = signatures.unlabelled(options, signature)
+    adapted = signature.adapt(X, **arguments)
     with output.staged(target.parent, [target.name], options) as folder:
         adapted.save(folder / target.name, private=options.private)
     assert adapted.mix is not None

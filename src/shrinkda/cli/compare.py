@@ -5,15 +5,17 @@ from argparse import Namespace
 from shrinkda import compare
 from shrinkda.cli import output, study
 from shrinkda.cli.messages import spelled
+from shrinkda.signature import transform
 
 OUTPUTS = ("comparison.csv", "comparison.html")
 
 
 def run(options: Namespace) -> None:
     study.check(options, OUTPUTS)
-    data = study.transformed(options, study.load(options))
-    resampling = study.resampling(options, data)
-    result = compare(data.X, data.y, preset=options.preset, device=options.device, **resampling)
+    data = study.to_train(options)
+    X = transform(data.X, data.transform)  # It goes sample by sample, so nothing leaks.
+    settings = {"preset": options.preset, "device": options.device}
+    result = compare(X, data.y, **settings, **data.design, **study.resampling(options))
     if options.output is not None:
         from shrinkda.cli.report import comparison_report  # needs matplotlib
 

@@ -6,11 +6,15 @@ from dataclasses import dataclass, field
 # The library's messages name its arguments, which the command line spells as options.
 SPELLINGS = {
     'priors="uniform" and scoring="balanced_error"': "--balanced",
-    "signature.adapt(X)": "shrinkda adapt",
     "recentre=True": "--recentre",
     "check_scale=False": "--no-check-scale",
+    "use SurvivalPAMCV, with an event and a time for each sample": "use --time and --event",
+    "signature.adapt(X)": "shrinkda adapt",
+    "signature().adapt": "shrinkda adapt",
+    "portable=True": "fit --portable",
     "private=True": "--private",
     "gene_map=": "--gene-map",
+    "pass their values as covariates": "give their values in --samples",
 }
 
 
@@ -25,13 +29,13 @@ class Messages:
 
     def warn(self, message: Warning | str, *_: object, **__: object) -> None:
         """Stands in for `warnings.showwarning`. Every fold may give the same warning."""
-        if (line := spelled(message)) not in self.warnings:
+        if (line := " ".join(spelled(message).splitlines())) not in self.warnings:
             self.warnings.append(line)
             tell(f"warning: {line}")
 
 
 def tell(text: str) -> None:
-    print("shrinkda:", *spelled(text).splitlines(), file=sys.stderr)
+    print(f"shrinkda: {spelled(text)}", file=sys.stderr)
 
 
 def spelled(message: object) -> str:

@@ -1,6 +1,7 @@
 """The paragraph that ends a report: what was done, in words for a paper's methods."""
 
 from argparse import Namespace
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,13 @@ METHODS = {
     "PAM": f"nearest shrunken centroids (PAM; {PAM})",
     "SCRDA": f"shrunken centroids regularised discriminant analysis (SCRDA; {SCRDA})",
     "SDA": f"shrinkage discriminant analysis (SDA; {SDA})",
+    "SurvivalPAM": "nearest shrunken centroids on risk groups, with Kaplan–Meier probabilities of "
+    "membership for censored times (Bair and Tibshirani 2004, PLoS Biology 2:e108)",
     "LDA": "linear discriminant analysis (LDA; Fisher 1936, Annals of Eugenics 7:179)",
 }
 SELECTIONS = {
     "PAMCV": "Its threshold was chosen by {}.",
+    "SurvivalPAMCV": "Its threshold was chosen by {}.",
     "SCRDACV": "Its regularisation and threshold were chosen by {}.",
     "SDACV": "Genes were removed by recursive elimination, which was tuned by {}.",
     "SDA": "Genes were ranked by their correlation-adjusted t scores.",
@@ -31,7 +35,9 @@ TRANSFORMS = {
     None: "The values were used as given.",
     "log2": "Each value x was replaced by log2(x + 1).",
     "log-cpm": "Counts were scaled to counts per million (CPM), and replaced by log2(CPM + 1).",
+    "reference": "Each sample was normalised, on a log scale, by the mean of its reference genes.",
 }
+SURVIVAL = "Risks were scored by Harrell's concordance index, and groups by the log-rank test."
 PORTABLE = "Each sample's values were replaced by the normal scores of their ranks."
 METRICS = {
     "spearman": "the highest Spearman correlation",
@@ -43,33 +49,42 @@ MAX_CLASSES = 12  # of more, only the count is given
 
 def of_fit(options: Namespace, data: Data, model: Any, result: Any) -> str:
     name, settings = type(model).__name__, model.get_params()
-    units = len(data.y) if result.groups is None else result.groups.nunique()
+    units = len(data.y) if data.groups is None else data.groups.nunique()
     inner = _folds(min(settings.get("cv", 0), units), settings.get("n_repeats", 1))
+    references = model.gene_names_[model.model_.normaliser.reference]
+    stable = "" if isinstance(options.reference_genes, list) else ", chosen for their stability"
     sentences = [
         _data(data),
-        TRANSFORMS[data.transform],
+        PORTABLE if options.portable else _transform(data),
+        len(references) and f"The reference genes were {', '.join(references)}{stable}.",
         _gaps(data),
-        f"A classifier was fitted by {METHODS[name.removesuffix('CV')]}"
+        _adjustment(data),
+        f"A {'model' if options.time else 'classifier'} was fitted by "
+        f"{METHODS[name.removesuffix('CV')]}"
         f"{', with equal prior probabilities' if options.balanced else ''}.",
         SELECTIONS.get(name, "").format(f"inner {inner}"),
         options.n_genes and f"The number of genes was fixed at {options.n_genes:,} beforehand.",
         options.max_genes and f"At most {options.max_genes:,} genes were allowed.",
-        "Probabilities were calibrated on held-out samples.",
+        options.include and f"These genes were always kept: {', '.join(options.include)}.",
+        options.exclude and f"A list of {len(options.exclude):,} genes was barred.",
+        not options.time and "Probabilities were calibrated on held-out samples.",
         f"The final signature, fitted on all samples, has {model.get_support().sum():,} genes.",
-        f"Its error was estimated by {_outer(data, result)}, with all gene selection and tuning "
-        "repeated inside each training fold.",
-        _intervals(result.groups, "half the number of {} (a quarter, for the area's upper limit)"),
+        f"Its {'concordance' if options.time else 'error'} was estimated by "
+        f"{_outer(data, result)}, with all gene selection and tuning repeated inside each "
+        "training fold.",
+        SURVIVAL if options.time else _intervals(_units(data, result), cross_validated=True),
         options.permutations
         and f"The p-value is from {options.permutations:,} permutations of the labels.",
         f"The analysis used shrinkda {__version__}, with random seed {options.seed}.",
     ]
-    return " ".join(filter(None, sentences))
+    return _paragraph(sentences)
 
 
 def of_comparison(options: Namespace, data: Data, result: Any) -> str:
     sentences = [
         _data(data),
-        TRANSFORMS[data.transform],
+        _transform(data),
+        _adjustment(data),
         f"Genes were selected, and samples classified, by {METHODS['PAM']}, {METHODS['SCRDA']} and "
         f"{METHODS['SDA']}, the last with (SLDA) and without (SDDA) correlations between genes. "
         "Linear discriminant analysis (LDA) was a further classifier.",
@@ -80,10 +95,11 @@ def of_comparison(options: Namespace, data: Data, result: Any) -> str:
         "and with all gene selection and tuning repeated inside each training fold.",
         f"The analysis used shrinkda {__version__}, with random seed {options.seed}.",
     ]
-    return " ".join(filter(None, sentences))
+    return _paragraph(sentences)
 
 
 def of_validation(options: Namespace, data: Data, signature: Signature, result: Any) -> str:
+    units = "samples" if data.groups is None else "groups"
     sentences = [
         _data(data),
         PORTABLE if signature.ranked else TRANSFORMS[signature.transform],
@@ -92,19 +108,45 @@ def of_validation(options: Namespace, data: Data, signature: Signature, result: 
         "It was not refitted, so there were no folds and no random seed, and the labels were used "
         "only to score its calls.",
         _adaptation(options, signature),
-        f"The samples had {result.report['coverage'].mean():.0%} of its weight on average.",
-        _intervals(data.groups, "the number of {}"),
+        data.covariates is not None and f"It adjusts for {', '.join(data.covariates)}.",
+        not options.time
+        and f"The samples had {result.report['coverage'].mean():.0%} of its weight on average.",
+        SURVIVAL if options.time else _intervals(units, cross_validated=False),
         f"The analysis used shrinkda {__version__}.",
     ]
+    return _paragraph(sentences)
+
+
+def _paragraph(sentences: Iterable[Any]) -> str:
+    """Sentences that do not apply are empty or false."""
     return " ".join(filter(None, sentences))
 
 
 def _data(data: Data) -> str:
-    sizes, (n, p) = data.y.value_counts(), data.X.shape
-    patients = (
-        "" if data.groups is None else f" in {data.groups.nunique():,} groups ({data.groups.name})"
+    (n, p), groups = data.X.shape, data.groups
+    patients = "" if groups is None else f" in {groups.nunique():,} groups ({groups.name})"
+    if isinstance(data.y, pd.DataFrame):
+        outcome = f"with {data.y['event'].sum():,} events"
+    else:
+        outcome = _classes(data.y.value_counts())
+    return f"The data were {p:,} genes of {n:,} samples{patients}, {outcome}."
+
+
+def _transform(data: Data) -> str:
+    if data.logged_first:
+        return f"Studies that were not on a log scale were put on one ({data.logged_first})."
+    return TRANSFORMS[data.transform]
+
+
+def _adjustment(data: Data) -> str:
+    terms = [] if data.batch is None else [f"{data.batch.nunique():,} batches"]
+    terms += [] if data.covariates is None else list(data.covariates)
+    if not terms:
+        return ""
+    return (
+        f"The effects of {', '.join(terms)} on each gene were estimated beside those of the "
+        "classes, within each training set, and removed."
     )
-    return f"The data were {p:,} genes of {n:,} samples{patients}, {_classes(sizes)}."
 
 
 def _gaps(data: Data) -> str:
@@ -146,18 +188,32 @@ def _folds(count: int, repeats: int) -> str:
 
 
 def _outer(data: Data, result: Any) -> str:
-    together = ""
-    if result.groups is not None:
-        kind = "replicates" if data.groups is None else "the samples of each group"
-        together = f", which kept {kind} in one fold"
+    if (units := _units(data, result)) == "batches":
+        words = f"leaving out whole batches, in {result.n_folds} folds"
+        if getattr(result, "unadapted_error", None) is None:
+            return words
+        return f"{words}, and adapting the signature to each left-out batch without its labels"
+    kept = "replicates" if data.groups is None else "the samples of each group"
+    together = f", which kept {kept} in one fold" if units == "groups" else ""
     return _folds(result.n_folds // result.n_repeats, result.n_repeats) + together
 
 
-def _intervals(groups: pd.Series | None, count: str) -> str:
-    units = "samples" if groups is None else "groups"
+def _units(data: Data, result: Any) -> str:
+    """What a study took to be independent."""
+    if data.batch is not None and data.batch.nunique() > 1:
+        return "batches"
+    # A study of classes also knows of the replicates that it found.
+    groups = data.groups if isinstance(data.y, pd.DataFrame) else result.groups
+    return "samples" if groups is None else "groups"
+
+
+def _intervals(units: str, *, cross_validated: bool) -> str:
+    size = f"the number of {units}"
+    if cross_validated:
+        size = f"half {size} (a quarter, for the area's upper limit)"
     return (
         "Each class was scored against all others. The 95% intervals are Clopper–Pearson intervals "
         "for rates (Clopper and Pearson 1934, Biometrika 26:404) and score intervals for the area "
         "under the ROC curve (with the variance of Hanley and McNeil 1982, Radiology 143:29), "
-        f"taking {count.format(units)} as the sample size."
+        f"taking {size} as the sample size."
     )

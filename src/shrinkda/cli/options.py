@@ -1,14 +1,16 @@
 """The commands' options. This module imports nothing heavy, so that help comes at once."""
 
 import argparse
+import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from shrinkda import __version__
 
 METHODS = ("sdacv", "pamcv", "scrdacv", "sda", "lda")
 TRANSFORMS = ("log2", "log-cpm", "none")
+NORMALISERS = ("log2", "log-cpm", "reference", "none")
 TABLES = ("spearman", "pearson", "euclidean", "coefficients")
 # These are passed on to `read`.
 READING = ("columns", "layer", "genes", "ignore", "sheet", "sep", "decimal", "encoding")
@@ -31,12 +33,20 @@ def parser() -> Parser:
     command("demo", "Tune PAM and SCRDA on the bundled SRBCT tumour data.")
 
     fit = command("fit", "Find a signature, estimate its error, and write a report.")
-    _study(fit)
+    _study(fit, NORMALISERS)
+    _survival(fit)
     _output(fit, "DIR", "folder for the signature, the gene table and the report", required=True)
     add = fit.add_argument_group("the model").add_argument
-    add("--method", type=str.lower, choices=METHODS, default="sdacv", help="default: sdacv")
+    add("--method", type=str.lower, choices=METHODS, help="default: sdacv")
     add("--n-genes", type=_at_least(1), metavar="N", help="keep exactly so many genes")
     add("--max-genes", type=_at_least(1), metavar="N", help="keep no more genes than this")
+    genes = "names with commas between them, or a file with one on each line"
+    add("--include", type=_genes, metavar="GENES", help=f"genes to keep in any case: {genes}")
+    add("--exclude", type=_genes, metavar="GENES", help="genes never to choose")
+    reference = "normalise against so many stable genes, or against these"
+    add("--reference-genes", type=_count_or_genes, metavar="N|GENES", help=reference)
+    add("--portable", action="store_true", help="make a signature for other platforms too")
+    add("--risk-groups", type=_at_least(2), metavar="N", help="with --time (default: 2)")
     add("--balanced", action="store_true", help="weigh classes equally, however rare")
     add("--private", action="store_true", help="keep classes of one or two patients; do not share")
     add = _resampling(fit, repeats=3).add_argument
@@ -64,12 +74,16 @@ def parser() -> Parser:
     validate = command("validate", "Score a signature on labelled samples that it has not seen.")
     _signature(validate)
     _labelled(validate)
+    _survival(validate)
     _output(validate, "DIR", "folder for the calls, metrics and report (default: only print them)")
-    validate.add_argument("--recentre", action="store_true", help=RECENTRE)
+    validate.add_argument(
+        "--adapt", "--recentre", dest="recentre", action="store_true", help=RECENTRE
+    )
     _reading(validate)
 
     compare = command("compare", "Compare gene selectors and classifiers on the same folds.")
-    _study(compare)
+    _study(compare, TRANSFORMS)
+    compare.set_defaults(time=None, event=None, portable=False)
     _output(compare, "DIR", "folder for the table and a report (default: only print the table)")
     compare.add_argument("--preset", choices=["huang2009"], help="use that paper's settings")
     _resampling(compare, repeats=1)
@@ -86,14 +100,15 @@ def _signature(command: Parser) -> None:
     add = command.add_argument_group("if SIGNATURE is a table").add_argument
     add("--table", type=str.lower, choices=TABLES, help="how to compare centroids, or coefficients")
     add("--classes", type=_names, metavar="A,B", help="the classes; one column speaks for B")
-    add("--transform", choices=TRANSFORMS, help="what to do to MATRIX; a signature file knows")
+    add("--transform", choices=NORMALISERS, help="what to do to MATRIX; a signature file knows")
 
 
 def _matrix(command: Parser) -> None:
     add = command.add_argument
     what = "measurements: text, xlsx, parquet, rds, h5ad, a folder, or several files"
     add("matrix", type=_path, nargs="+", metavar="MATRIX", help=what)
-    add("--samples", type=_path, metavar="SHEET", help="sample sheet, or CLS file")
+    sheet = "sample sheet, or CLS file"
+    add("--samples", type=_path, action="append", default=[], metavar="SHEET", help=sheet)
 
 
 def _labelled(command: Parser) -> None:
@@ -106,11 +121,21 @@ def _labelled(command: Parser) -> None:
     add("--groups", metavar="NAME", help=groups)
 
 
-def _study(command: Parser) -> None:
+def _survival(command: Parser) -> None:
+    add = command.add_argument_group("survival, in place of --label").add_argument
+    add("--time", metavar="NAME", help="the row or column of follow-up times")
+    add("--event", metavar="NAME", help="the one with 1 for an event, and 0 for a censored time")
+
+
+def _study(command: Parser, transforms: tuple[str, ...]) -> None:
     _labelled(command)
     add = command.add_argument
     transform = "default: log-cpm for raw counts, log2 for intensities, and otherwise none"
-    add("--transform", choices=TRANSFORMS, help=transform)
+    add("--transform", "--normalise", choices=transforms, help=transform)
+    batch = "each sample's batch, or 'none' (default: its file among several, or a batch column)"
+    add("--batch", metavar="NAME", help=batch)
+    more: Any = {"type": _names, "action": "extend", "default": [], "metavar": "A,B"}
+    add("--covariates", help="rows or columns to adjust for, such as age and sex", **more)
     add("--device", help="cpu, cuda or cuda:N (default: cpu)")
 
 
@@ -160,7 +185,21 @@ def _path(text: str) -> Path:
 
 
 def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _genes(text: str) -> list[str]:
+    if not os.path.isfile(path := _path(text)):
+        return _names(text)
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except (OSError, UnicodeError) as error:
+        raise argparse.ArgumentTypeError(f"cannot read {path} ({error})") from None
+    return [line.strip() for line in lines if line.strip()]
+
+
+def _count_or_genes(text: str) -> int | list[str]:
+    return _at_least(1)(text) if text.isdecimal() else _genes(text)
 
 
 def _encoding(name: str) -> str:

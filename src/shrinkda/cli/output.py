@@ -20,8 +20,10 @@ SHEET_ROWS = 2**20
 
 def check(folder: Path, names: Sequence[str], options: Namespace) -> None:
     """Refuse now what could not be written after the work."""
-    named = (getattr(options, name, None) for name in ("samples", "signature", "gene_map"))
-    inputs = [path for path in (*options.matrix, *named) if path and path.exists()]
+    named = (getattr(options, name, None) for name in ("signature", "gene_map"))
+    inputs = [
+        path for path in (*options.matrix, *options.samples, *named) if path and path.exists()
+    ]
     for path in (folder / name for name in names):
         if not os.path.lexists(path):
             continue

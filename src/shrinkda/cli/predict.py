@@ -25,10 +25,8 @@ def run(options: Namespace) -> None:
     if (target := options.output) is not None:
         _check_target(target, options)
     signature = signatures.load(options)
-    X = signatures.unlabelled(options, signature)
-    calls = signature.report(
-        X, gene_map=options.gene_map, recentre=options.recentre, check_scale=options.check_scale
-    )
+    X, arguments = signatures.unlabelled(options, signature)
+    calls = signature.report(X, recentre=options.recentre, **arguments)
     calls.index.name = "sample"
 
     if target is None:

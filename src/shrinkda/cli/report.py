@@ -18,20 +18,23 @@ from shrinkda.signature import Signature
 
 def fit_report(options: Namespace, data: Data, model: Any, genes: pd.DataFrame, result: Any) -> str:
     """The report on `model`, its selected `genes`, and the `result` of evaluating it."""
-    sizes = data.y.value_counts()
+    kind = "risk groups" if options.time else "classes"
     lead = (
-        f'<p class="lead">A signature of <b>{len(genes):,} genes</b> for {len(sizes)} classes, '
-        f"with an estimated error of <b>{result.error:.1%}</b> on new samples "
-        f"{_interval(result)}.</p>"
+        f'<p class="lead">A signature of <b>{len(genes):,} genes</b> for {len(model.classes_)} '
+        f"{kind}, with an estimated {_figure_of_merit(options, result)} on new samples "
+        f"{_interval(options, result)}.</p>"
+    )
+    population = (
+        "another batch like these" if _batched(result) else "the same population and platform"
     )
     body = [
         *_opening(options, result, lead),
-        heading("Error on new samples"),
+        heading("Survival of new samples" if options.time else "Error on new samples"),
         text(
             f"Tuning and gene selection were redone in each of {result.n_folds} outer folds, "
             "without the samples that the fold tested. The folds' own signatures had "
-            f"{result.n_genes:,.0f} genes on average. The estimate holds for samples from the same "
-            f"population and platform. {_baselines(result)}"
+            f"{result.n_genes:,.0f} genes on average. The estimate holds for samples from "
+            f"{population}."
         ),
     ]
     if result.p_value is not None:
@@ -39,37 +42,41 @@ def fit_report(options: Namespace, data: Data, model: Any, genes: pd.DataFrame, 
         body.append(text(f"The p-value from {shuffles} is {result.p_value:.3g}."))
     settings = {"Transform": data.transform or "none", "Estimator": model}
     body += [
-        *_performance(result),
+        *(_survival(result) if options.time else _performance(result)),
+        *_batches(result),
         *_genes(data, model, genes),
         *_tuning(model),
         *_settings(options, data, settings | _folds(options, result)),
         heading("Methods"),
         text(methods.of_fit(options, data, model, result)),
     ]
-    return page(f"Signature for {data.y.name}", body)
+    return page(f"Signature for {options.time or data.y.name}", body)
 
 
 def validation_report(options: Namespace, data: Data, signature: Signature, result: Any) -> str:
-    flags = result.report[["ambiguous", "unknown"]].sum()
     lead = (
         f'<p class="lead">On {len(data.X):,} samples, the signature of {len(signature.genes):,} '
-        f"genes had an error of <b>{result.error:.1%}</b> {_interval(result)}.</p>"
+        f"genes had {'a' if options.time else 'an'} {_figure_of_merit(options, result)} "
+        f"{_interval(options, result)}.</p>"
     )
+    caveat = "The figures hold only if none of these patients helped to make the signature."
+    if not options.time:
+        flags = result.report[["ambiguous", "unknown"]].sum()
+        caveat += (
+            f" Every sample counts, also the {flags['ambiguous']:,} whose call is ambiguous and "
+            f"the {flags['unknown']:,} that are far from every class."
+        )
     settings = {"Signature": options.signature.name, "Transform": signature.transform or "none"}
     body = [
         *_opening(options, result, lead),
-        heading("Error"),
-        text(
-            f"{_baselines(result)} Every sample counts, also the {flags['ambiguous']:,} whose call "
-            f"is ambiguous and the {flags['unknown']:,} that are far from every class. The figures "
-            "hold for new samples only if none of these patients helped to make the signature."
-        ),
-        *_performance(result),
+        heading("Survival" if options.time else "Error"),
+        text(caveat),
+        *(_survival(result) if options.time else _performance(result)),
         *_settings(options, data, settings),
         heading("Methods"),
         text(methods.of_validation(options, data, signature, result)),
     ]
-    return page(f"Validation of a signature for {data.y.name}", body)
+    return page(f"Validation of a signature for {options.time or data.y.name}", body)
 
 
 def comparison_report(options: Namespace, data: Data, result: Any) -> str:
@@ -83,6 +90,7 @@ def comparison_report(options: Namespace, data: Data, result: Any) -> str:
         *_opening(options, result, lead),
         figure("Held-out error, and the mean number of genes kept.", plot.comparison, result),
         table(result.error.map("{:.1%}".format).rename_axis(columns=None)),
+        *_batches(result),
         *_settings(options, data, settings | _folds(options, result)),
         heading("Methods"),
         text(methods.of_comparison(options, data, result)),
@@ -92,16 +100,48 @@ def comparison_report(options: Namespace, data: Data, result: Any) -> str:
 
 def _opening(options: Namespace, result: Any, lead: str) -> list[str]:
     return [
-        *(text(spelled(note), "verdict") for note in result.notes),
+        *(text(spelled(note), "verdict") for note in getattr(result, "notes", ())),
         lead,
         *(f"<p><b>Warning:</b> {escape(line)}</p>" for line in options.messages.warnings),
         *map(text, options.messages.notes),
     ]
 
 
-def _interval(result: Any) -> str:
-    low, high = result.interval
-    return f"(95% interval {low:.1%} to {high:.1%})"
+def _figure_of_merit(options: Namespace, result: Any) -> str:
+    if options.time:
+        return f"concordance of <b>{result.concordance:.2f}</b>"
+    return f"error of <b>{result.error:.1%}</b>"
+
+
+def _interval(options: Namespace, result: Any) -> str:
+    low, high = (format(end, ".2f" if options.time else ".1%") for end in result.interval)
+    return f"(95% interval {low} to {high})"
+
+
+def _survival(result: Any) -> list[str]:
+    return [
+        text(
+            "The concordance is the share of pairs of patients in which the one with the higher "
+            "risk had the earlier event; chance gives 0.5. The log-rank test that the risk groups "
+            f"have the same survival gives a p-value of {result.logrank_p_value:.2g}."
+        ),
+        table(result.groups),
+        figure("Kaplan–Meier curves. Group 0 has the lowest risk.", plot.kaplan_meier, result),
+    ]
+
+
+def _batched(result: Any) -> bool:
+    return getattr(result, "batch_table", None) is not None
+
+
+def _batches(result: Any) -> list[str]:
+    if not _batched(result):
+        return []
+    rows, caption = result.batch_table.T.rename_axis(columns=None), "Each batch's samples by class"
+    if hasattr(result, "batch_errors"):
+        rows = pd.concat([result.batch_errors.map("{:.1%}".format).rename("error"), rows], axis=1)
+        caption += ", and its error when it was left out"
+    return [heading("Batches"), text(f"{caption}:"), table(rows)]
 
 
 def _baselines(result: Any) -> str:
@@ -125,6 +165,7 @@ def _performance(result: Any) -> list[str]:
             tables.confused_pairs,
         )
     parts = [
+        text(_baselines(result)),
         text(caption),
         table(confusion(result)),
         text(
@@ -151,23 +192,32 @@ def _genes(data: Data, model: Any, genes: pd.DataFrame) -> list[str]:
     if genes.empty:
         return []
     columns = genes.columns.drop("selected", errors="ignore")
+    y = data.y
+    if isinstance(y, pd.DataFrame):  # Risk groups are known only by their calls.
+        y = model.predict(data.X, covariates=data.covariates)
+    references = model.gene_names_[model.model_.normaliser.reference]
     parts = [
         heading("Genes"),
+        *(
+            [text(f"Measure also the reference genes: {', '.join(references)}.")]
+            if len(references)
+            else []
+        ),
         text(
             "All are in genes.csv. A positive score means that a high value speaks for the class."
         ),
-        table(genes[sorted(columns, key=lambda name: name.startswith("score_"))]),
+        table(genes[sorted(columns, key=lambda name: name.startswith(("score_", "mean_")))]),
         figure("The scores of each class's strongest genes.", plot.centroids, model),
         figure(
             "The training samples. The genes were chosen on them, so the classes look more "
             "distinct here than they will in new samples.",
             plot.heatmap,
-            *(model, data.X, data.y),
+            *(model, data.X, y),
         ),
     ]
     if len(model.classes_) <= MAX_COLOURS:
         caption = "The strongest genes in the same samples, with each class's median."
-        parts.append(figure(caption, plot.genes, model, data.X, data.y))
+        parts.append(figure(caption, plot.genes, model, data.X, y))
     return parts
 
 
@@ -195,9 +245,11 @@ def _settings(options: Namespace, data: Data, more: dict[str, Any]) -> list[str]
     (n, p), files = data.X.shape, some([path.name for path in options.matrix])
     settings = {
         "Matrix": f"{files}: {n:,} labelled samples × {p:,} genes",
-        "Sample sheet": options.samples and options.samples.name,
+        "Sample sheet": ", ".join(path.name for path in options.samples),
         "Left out": ", ".join(options.ignore),
         "Groups": None if data.groups is None else data.groups.name,
+        "Batches": None if data.batch is None else data.batch.name,
+        "Covariates": None if data.covariates is None else ", ".join(data.covariates),
         **more,
         "Software": f"shrinkda {__version__}",
     }

@@ -3,12 +3,14 @@
 import re
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from shrinkda.cli.options import READING
+from shrinkda._data.inputs import some
+from shrinkda.cli import matrices
 from shrinkda.cli.samples import NONE
-from shrinkda.files import read, read_annotated
+from shrinkda.files import read
 from shrinkda.signature import Signature
 from shrinkda.signature.published import is_intercept
 
@@ -40,11 +42,31 @@ def _is_table(path: Path) -> bool:
         return b"{" not in file.read(4)
 
 
-def unlabelled(options: Namespace, signature: Signature) -> pd.DataFrame:
-    """The MATRIX to which the signature is applied."""
-    reading = {name: getattr(options, name) for name in READING}
-    known = {"known_genes": signature.genes, "gene_map": options.gene_map}
-    return read_annotated(options.matrix, options.samples, label=False, **known, **reading)[0]
+def unlabelled(options: Namespace, signature: Signature) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The MATRIX to which the signature is applied, and the arguments that go with it."""
+    names = covariates(options, signature)
+    table = matrices.read_one(options, label=False, annotations=names, **known(options, signature))
+    return table.X, arguments(options, table.about[names] if names else None)
+
+
+def known(options: Namespace, signature: Signature) -> dict[str, Any]:
+    """What helps `read` to find the genes."""
+    return {"known_genes": signature.genes, "gene_map": options.gene_map}
+
+
+def arguments(options: Namespace, values: pd.DataFrame | None) -> dict[str, Any]:
+    """What all of a signature's methods take."""
+    return {"covariates": values, "gene_map": options.gene_map, "check_scale": options.check_scale}
+
+
+def covariates(options: Namespace, signature: Signature) -> list[str]:
+    if signature.covariates is None:
+        return []
+    names = signature.covariates.names
+    options.messages.note(
+        f"The signature adjusts for {some(names, 20)}, which must be in --samples or in MATRIX."
+    )
+    return names
 
 
 def _from_table(options: Namespace, transform: str | None) -> Signature:

@@ -11,33 +11,38 @@ import numpy as np
 import pandas as pd
 
 from shrinkda._array import place_of
-from shrinkda._data.inputs import as_source
-from shrinkda._model.profile import evenly
-from shrinkda.cli import output, samples
-from shrinkda.cli.options import READING
-from shrinkda.files import read_annotated
+from shrinkda.cli import matrices, output, samples
 from shrinkda.signature import transform
 
-LARGEST_SCORE = 10  # whole numbers up to here are genotypes or scores, not counts
-LARGEST_SHARE = 100  # fractions up to here are logs, Ct values or percentages, not intensities
+KINDS = {"log-cpm": "raw counts", "log2": "intensities that are not logged"}
 
 
 @dataclass(frozen=True)
 class Data:
     X: pd.DataFrame
-    y: pd.Series
+    y: Any  # a Series of classes, or a DataFrame of event and time
     groups: pd.Series | None
-    transform: str | None = None  # what has been done to X
+    covariates: pd.DataFrame | None
+    batch: pd.Series | None = None
+    transform: str | None = None  # what is still to be done to X
+    logged_first: str = ""  # what was done to some pooled studies, in words
+
+    @property
+    def design(self) -> dict[str, Any]:
+        """The arguments that `fit`, `evaluate` and `compare` all take."""
+        return {"groups": self.groups, "batch": self.batch, "covariates": self.covariates}
 
     def rows(self, kept: np.ndarray) -> "Data":
         if kept.all():
             return self
-        groups = None if self.groups is None else self.groups[kept]
-        return replace(self, X=self.X[kept], y=self.y[kept], groups=groups)
+        tables = {k: v for k, v in vars(self).items() if isinstance(v, pd.Series | pd.DataFrame)}
+        return replace(self, **{name: table[kept] for name, table in tables.items()})
 
 
 def check(options: Namespace, outputs: Sequence[str]) -> None:
-    if options.label is None and options.samples is None:
+    if (options.time is None) != (options.event is None) or (options.time and options.label):
+        raise ValueError("For survival, give both --time and --event, and no --label.")
+    if not (options.label or options.samples or options.time):
         raise ValueError("Name the classes' row or column with --label, or give --samples.")
     if options.output is not None:
         output.check(options.output, outputs, options)
@@ -45,54 +50,83 @@ def check(options: Namespace, outputs: Sequence[str]) -> None:
     place_of(np.empty(0), getattr(options, "device", None))
 
 
-def load(options: Namespace, **hints: Any) -> Data:
-    X, y, about = read_annotated(
-        options.matrix,
-        options.samples,
-        label=options.label,
-        annotations=samples.named_columns(options),
-        **{name: getattr(options, name) for name in READING},
-        **hints,
+def to_train(options: Namespace) -> Data:
+    """The data of `fit` and `compare`."""
+    named = [options.batch, *options.covariates]
+    table = _with_outcome(options, matrices.read_pooled(options, **_hints(options, named)))
+    data = Data(
+        table.X,
+        table.y,
+        samples.find_groups(options, table),
+        samples.typed_covariates(options, table.about),
+        samples.find_batch(options, table),
     )
-    assert y is not None  # `check` has seen to a label or a sheet
-    return Data(X, y, samples.find_groups(options, about, y.name))
+    return _with_transform(options, data, table.study)
 
 
-def transformed(options: Namespace, data: Data) -> Data:
-    """The data on a log scale. Each sample is transformed alone, so nothing leaks between folds."""
-    name = None if options.transform == samples.NONE else options.transform
-    if options.transform is None and (name := _suited_transform(data.X)):
-        kind = "raw counts" if name == "log-cpm" else "intensities that are not logged"
-        options.messages.note(
-            f"The values look like {kind}, so --transform {name} is used. To take them as they "
-            "are, use --transform none."
-        )
-    return replace(data, X=transform(data.X, name), transform=name)
+def to_validate(options: Namespace, covariates: list[str], **hints: Any) -> Data:
+    table = _with_outcome(
+        options, matrices.read_one(options, **_hints(options, covariates), **hints)
+    )
+    given = table.about[covariates] if covariates else None
+    return Data(table.X, table.y, samples.find_groups(options, table), given)
 
 
-def resampling(options: Namespace, data: Data) -> dict[str, Any]:
+def resampling(options: Namespace) -> dict[str, Any]:
     """The arguments that `evaluate` and `compare` both take."""
     return {
         "cv": options.folds,
         "n_repeats": options.repeats,
-        "groups": data.groups,
         "n_jobs": options.jobs,
         "random_state": options.seed,
         "progress": sys.stderr.isatty(),  # a bar would litter a log file
     }
 
 
-def _suited_transform(X: pd.DataFrame) -> str | None:
-    source = as_source(X)
-    values = source.values.data if source.sparse else source.values
-    if np.fmin.reduce(values, axis=None, initial=0) < 0:
-        return None
-    largest = np.fmax.reduce(values, axis=None, initial=0)
-    values = values[evenly(len(values), 10**6 if source.sparse else 20)]
-    whole = values[values > 0] % 1 == 0
-    if whole.all():
-        return "log-cpm" if largest > LARGEST_SCORE else None
-    if largest <= LARGEST_SHARE or not np.isfinite(largest):
-        return None
-    # The counts that salmon and RSEM estimate are whole wherever no read was ambiguous.
-    return "log-cpm" if whole.mean() > 0.25 else "log2"
+def _hints(options: Namespace, more: list[str]) -> dict[str, Any]:
+    """The columns that the options name must exist, and are never genes."""
+    named = options.groups, options.time, options.event, *more
+    return {
+        "label": False if options.time else options.label,
+        "annotations": [name for name in named if name not in (None, samples.NONE)],
+    }
+
+
+def _with_outcome(options: Namespace, table: matrices.Table) -> matrices.Table:
+    if options.time is None:
+        if table.y is None:
+            raise ValueError(
+                "The sample sheet has no classes. Name their row or column with --label."
+            )
+        return table
+    y = samples.follow_up(options, table.about)
+    kept, study = table.X.index.isin(y.index), table.study
+    return matrices.Table(
+        table.X[kept], y, table.about[kept], None if study is None else study[kept]
+    )
+
+
+def _with_transform(options: Namespace, data: Data, study: pd.Series | None) -> Data:
+    """Name the transform that the data need. Studies of different kinds get theirs at once."""
+    if options.transform is not None or options.portable:
+        return (
+            data
+            if options.transform == samples.NONE
+            else replace(data, transform=options.transform)
+        )
+    parts = {"": data.X} if study is None else dict(list(data.X.groupby(study, sort=False)))
+    suited = {name: matrices.suited_transform(part) for name, part in parts.items()}
+    advice = "To take them as they are, use --transform none."
+    if len(set(suited.values())) > 1:
+        done = ", ".join(f"{name} by {kind}" for name, kind in suited.items() if kind)
+        options.messages.note(
+            f"The studies' values are of different kinds, so some were logged first: {done}. The "
+            f"signature takes values that are logged already. {advice}"
+        )
+        X = pd.concat([transform(parts[name], kind) for name, kind in suited.items()])
+        return replace(data, X=X, logged_first=done)
+    if kind := next(iter(suited.values())):
+        options.messages.note(
+            f"The values look like {KINDS[kind]}, so --transform {kind} is used. {advice}"
+        )
+    return replace(data, transform=kind)

@@ -13,25 +13,28 @@ def run(options: Namespace) -> None:
     signatures.locate(options)
     study.check(options, OUTPUTS)
     signature = signatures.load(options)
-    data = study.load(options, known_genes=signature.genes, gene_map=options.gene_map)
-    result = signature.validate(
-        data.X,
-        data.y,
-        groups=data.groups,
-        gene_map=options.gene_map,
-        recentre=options.recentre,
-        check_scale=options.check_scale,
-    )
+    if signature.training.survival != (options.time is not None):
+        needs = "--time and --event" if signature.training.survival else "--label"
+        raise ValueError(f"This signature is validated with {needs}.")
+    names, known = signatures.covariates(options, signature), signatures.known(options, signature)
+    data = study.to_validate(options, names, **known)
+    arguments = signatures.arguments(options, data.covariates) | {"recentre": options.recentre}
+    result = signature.validate(data.X, data.y, groups=data.groups, **arguments)
     if options.output is not None:
         from shrinkda.cli.report import validation_report  # needs matplotlib
 
-        calls = result.report.rename_axis("sample")
-        calls.insert(0, "true_class", result.labels)
         with output.staged(options.output, OUTPUTS, options) as folder:
-            output.write_table(calls, folder / "calls.csv")
-            output.write_table(result.metrics, folder / "metrics.csv")
+            if options.time:
+                calls, metrics = result.samples, result.groups
+            else:
+                calls, metrics = result.report.copy(), result.metrics
+                calls.insert(0, "true_class", result.labels)
+            output.write_table(calls.rename_axis("sample"), folder / "calls.csv")
+            output.write_table(metrics, folder / "metrics.csv")
             page = validation_report(options, data, signature, result)
             (folder / "report.html").write_text(page, "utf-8", errors="replace")
-    print(f"{spelled(result)}\n\n{metrics_table(result).to_string(max_rows=40)}")
+    print(spelled(result))
+    if not options.time:
+        print(f"\n{metrics_table(result).to_string(max_rows=40)}")
     if options.output is not None:
         print(f"\nWrote {', '.join(OUTPUTS)} in {options.output}")

@@ -37,7 +37,7 @@ class SurvivalEvaluation(SurvivalValidation):
         Each group's `samples`, `events` and `median_survival`.
     p_value : float or None
         Of the concordance, from permutations of the follow-up, if they were asked for.
-    selection_frequency, n_genes, n_folds, notes
+    selection_frequency, n_genes, n_folds, n_repeats, notes
         As in `Evaluation`.
     """
 
@@ -45,6 +45,7 @@ class SurvivalEvaluation(SurvivalValidation):
     n_genes: float
     p_value: float | None
     n_folds: int
+    n_repeats: int
     notes: tuple[str, ...]
 
     def _lines(self) -> list[str]:
@@ -133,5 +134,6 @@ class SurvivalTally:
             n_genes=float(self._uses.sum() / design.n_folds),
             p_value=float(np.mean(merit >= merit[0] - 1e-12)) if len(merit) > 1 else None,
             n_folds=design.n_folds,
+            n_repeats=design.n_repeats,
             notes=tuple(notes.on_replicates(design, samples)),
         )
