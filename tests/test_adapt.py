@@ -151,9 +151,9 @@ def test_published_tables_are_adapted(tmp_path):
         assert (Signature.load(tmp_path / "site.json").predict(cohort) == y).mean() > 0.95
 
 
-def test_unlogged_values_are_refused():
+def test_values_that_no_transform_explains_are_refused():
     with pytest.raises(ValueError, match=r"another scale.*only one of the two was logged"):
-        SIGNATURE.adapt(2**X)
+        SIGNATURE.adapt(100 * (X - X.mean()))
     with pytest.raises(ValueError, match="No sample of X has a value"):
         SIGNATURE.adapt(X * np.nan)
 

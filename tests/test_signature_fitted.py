@@ -107,3 +107,24 @@ def test_anndata_is_matched_by_name_and_reported_by_obs_names():
     report = model.signature().report(data)
     assert report.index.equals(data.obs_names)
     close(report.filter(like="probability"), model.predict_proba(COUNTS, covariates=ABOUT))
+
+
+@pytest.mark.parametrize(
+    ("normalise", "trained", "site", "expected"),
+    [
+        ("log-cpm", COUNTS, LOGS - 9, None),
+        (None, LOGS, COUNTS, "log-cpm"),
+        (None, LOGS, 2**LOGS, "log2"),
+    ],
+    ids=["counts to logs", "logs to counts", "logs to intensities"],
+)
+def test_a_site_with_values_of_another_kind_gets_its_own_transform(
+    normalise, trained, site, expected
+):
+    signature, site = SDACV(normalise=normalise).fit(trained[:60], Y[:60]).signature(), site[60:]
+    with pytest.raises(ValueError, match=r"signature\.adapt"):
+        signature.predict(site)
+    with pytest.warns(SignatureWarning, match="for this site"):
+        adapted, calls = signature.adapt(site), signature.predict(site, recentre=True)
+    assert adapted.transform == expected and adapted.predict(site.iloc[3]) == calls[3]
+    assert np.mean(calls == signature.predict(trained[60:])) > 0.85

@@ -7,14 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from shrinkda._data.inputs import as_source, some
-from shrinkda._model.profile import evenly
+from shrinkda._data.inputs import some
 from shrinkda._names import match_genes
 from shrinkda.cli.options import READING
 from shrinkda.files import read_annotated
-
-LARGEST_SCORE = 10  # Whole numbers up to here are genotypes or scores, not counts.
-LARGEST_SHARE = 100  # Fractions up to here are logs, Ct values or percentages, not intensities.
 
 
 class Table(NamedTuple):
@@ -52,23 +48,6 @@ def read_pooled(options: Namespace, **hints: Any) -> Table:
     about = pd.concat([table.about for table in tables]).set_axis(ids)
     y = None if tables[0].y is None else pd.concat([table.y for table in tables]).set_axis(ids)
     return Table(X.set_axis(ids), y, about, pd.Series(study, ids, name="file"))
-
-
-def suited_transform(X: pd.DataFrame) -> str | None:
-    """What puts these values on a log scale, if they are plainly counts or intensities."""
-    source = as_source(X)
-    values = source.values.data if source.sparse else source.values
-    if np.fmin.reduce(values, axis=None, initial=0) < 0:
-        return None
-    largest = np.fmax.reduce(values, axis=None, initial=0)
-    values = values[evenly(len(values), 10**6 if source.sparse else 20)]
-    whole = values[values > 0] % 1 == 0
-    if whole.all():
-        return "log-cpm" if largest > LARGEST_SCORE else None
-    if largest <= LARGEST_SHARE:
-        return None
-    # The counts that salmon and RSEM estimate are whole wherever no read was ambiguous.
-    return "log-cpm" if whole.mean() > 0.25 else "log2"
 
 
 def _read(options: Namespace, paths: list[Path], sheet: Path | None, **hints: Any) -> Table:

@@ -2,6 +2,7 @@
 
 import re
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +30,15 @@ def load(options: Namespace) -> Signature:
     if options.table is not None or options.classes is not None:
         raise ValueError(f"--table and --classes describe a table, but {path} is a signature file.")
     signature = Signature.load(path)
-    if options.transform is not None and transform != signature.transform:
-        fitted = f"--transform {signature.transform or NONE}"
-        raise ValueError(f"The signature was fitted with {fitted}, and treats new samples alike.")
-    return signature
+    if options.transform is None or transform == signature.transform or signature.ranked:
+        return signature
+    adapting = options.command == "adapt" or options.recentre
+    if adapting and "reference" not in (transform, signature.transform):
+        return replace(signature, transform=transform, total=None)
+    raise ValueError(
+        f"The signature was fitted with --transform {signature.transform or NONE}, and treats new "
+        "samples alike. For a site with values of another kind, use shrinkda adapt or --recentre."
+    )
 
 
 def _is_table(path: Path) -> bool:

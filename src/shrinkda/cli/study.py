@@ -13,6 +13,7 @@ import pandas as pd
 from shrinkda._array import place_of
 from shrinkda.cli import matrices, output, samples
 from shrinkda.signature import transform
+from shrinkda.signature.transforms import suited_transform
 
 KINDS = {"log-cpm": "raw counts", "log2": "intensities that are not logged"}
 
@@ -115,7 +116,7 @@ def _with_transform(options: Namespace, data: Data, study: pd.Series | None) -> 
             else replace(data, transform=options.transform)
         )
     parts = {"": data.X} if study is None else dict(list(data.X.groupby(study, sort=False)))
-    suited = {name: matrices.suited_transform(part) for name, part in parts.items()}
+    suited = {name: suited_transform(part) for name, part in parts.items()}
     advice = "To take them as they are, use --transform none."
     if len(set(suited.values())) > 1:
         done = ", ".join(f"{name} by {kind}" for name, kind in suited.items() if kind)

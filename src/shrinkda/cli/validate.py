@@ -1,10 +1,12 @@
 """``shrinkda validate``."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 from shrinkda.cli import output, signatures, study
 from shrinkda.cli.messages import spelled
 from shrinkda.cli.tables import metrics_table
+from shrinkda.signature.scales import for_values
 
 OUTPUTS = ("calls.csv", "metrics.csv", "report.html")
 
@@ -23,6 +25,9 @@ def run(options: Namespace) -> None:
     if options.output is not None:
         from shrinkda.cli.report import validation_report  # needs matplotlib
 
+        if options.recentre and options.check_scale:  # The site may have its own transform.
+            used = for_values(signature, data.X, options.gene_map)[0]
+            signature = replace(signature, transform=used.transform)
         with output.staged(options.output, OUTPUTS, options) as folder:
             if options.time:
                 calls, metrics = result.samples, result.groups

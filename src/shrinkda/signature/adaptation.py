@@ -1,22 +1,19 @@
 """Moving a signature to a new site, from unlabelled samples. docs/transfer.md has the model."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from shrinkda._array import Host
 from shrinkda._model.profile import FLOOR, SMALLEST_CLASS
 from shrinkda.signature.checks import Reference
-from shrinkda.signature.cohort import Genes
 from shrinkda.signature.described import reference_genes, rule_genes
+from shrinkda.signature.genes import Genes
 from shrinkda.signature.levels import Described, Platform, compare, ordinary
 from shrinkda.signature.mixture import fit_mixture
+from shrinkda.signature.parts import Parts, Site
 from shrinkda.signature.rules import Centroids, Coefficients, Heterogeneous, Linear
 from shrinkda.signature.training import rounded
-
-if TYPE_CHECKING:
-    from shrinkda.signature.signature import Signature
 
 MOST_ROWS = 2000  # of a larger cohort, a random draw is enough
 FULL = 10  # samples from which the cohort's own rule counts in full
@@ -25,20 +22,6 @@ SHARED_OFFSET = 0.3  # the deviation of the offset that all genes share, over th
 CAUTION, TEMPER = 3.0, 0.75  # factors on the noise and on the scores, at a site that differs
 MARGIN = 3.5  # deviations of the distance, beyond which a sample is unknown
 OTHER_SCALE = 30  # No platform's logs vary this many times more or less than another's.
-
-
-@dataclass(frozen=True)
-class Site:
-    """The cohort to which a signature was adapted."""
-
-    samples: int
-    mix: Host  # (K,)
-
-    @classmethod
-    def load(cls, fields: dict[str, Any] | None) -> Self | None:
-        if fields is None:
-            return None
-        return cls(int(fields["samples"]), np.array(fields["mix"], float))
 
 
 @dataclass(frozen=True)
@@ -51,9 +34,7 @@ class _Classes:
     stretch: float  # of the class contrasts
 
 
-def adapt(
-    signature: "Signature", genes: Genes, checks: dict[str, Genes], *, check_scale: bool
-) -> "Signature":
+def adapt(signature: Parts, genes: Genes, checks: dict[str, Genes], *, check_scale: bool) -> Parts:
     """The signature for the site of a cohort, given its rule's genes and those of its checks."""
     if not len(signature.markers):
         return signature

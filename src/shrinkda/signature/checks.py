@@ -9,7 +9,7 @@ import pandas as pd
 
 from shrinkda._array import Host
 from shrinkda._model.profile import Portrait, evenly
-from shrinkda.signature.cohort import Genes
+from shrinkda.signature.genes import Genes
 from shrinkda.signature.training import load_genes, rounded
 
 INSPECTED = 256  # samples of a cohort that the scale check looks at

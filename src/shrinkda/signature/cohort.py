@@ -1,15 +1,14 @@
 """New samples, with their genes found by name and the signature's transform applied."""
 
+import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shrinkda._array import Host, to_numpy
 from shrinkda._array.ranks import normal_scores
-from shrinkda._array.rows import Index
 from shrinkda._array.shared import cached_property
 from shrinkda._array.tiling import split
 from shrinkda._data.inputs import as_source, some
@@ -17,103 +16,24 @@ from shrinkda._data.source import Source
 from shrinkda._model.normaliser import (
     Normaliser,
     first_cell,
-    log_of,
     on_host,
     per_million,
     refuse_negative,
 )
 from shrinkda._names import GeneMap, describes_samples, is_counter, match_genes
-from shrinkda.signature.training import as_text, digest, load_genes
+from shrinkda.signature.genes import BLOCK, Genes
+from shrinkda.signature.parts import Parts, ReferenceGenes
+from shrinkda.signature.training import as_text, digest
 
-if TYPE_CHECKING:
-    from shrinkda.signature.signature import Signature
-
-BLOCK = 1 << 19  # values read at a time
 # For log-CPM, a cohort must have these shares of the training genes and of their counts.
 LEAST_GENES, LEAST_COUNTS = 0.1, 0.25
 FEWEST_RANKED = 30  # of the training genes, for a portable signature
 
 
-@dataclass(frozen=True)
-class Total:
-    """The genes whose counts made up a training sample's total, for log-CPM."""
-
-    genes: pd.Index
-    per_million: Host  # (p,) their mean counts
-
-    @classmethod
-    def load(cls, fields: dict[str, Any] | None) -> Self | None:
-        if fields is None:
-            return None
-        genes = load_genes(fields["genes"])
-        return cls(genes, np.array(fields["per_million"], float).reshape(len(genes)))
-
-
-@dataclass(frozen=True)
-class Ranked:
-    """The genes among which a portable signature ranks a sample's values."""
-
-    genes: pd.Index
-
-    @classmethod
-    def load(cls, fields: dict[str, Any] | None) -> Self | None:
-        return None if fields is None else cls(load_genes(fields["genes"]))
-
-
-@dataclass(frozen=True)
-class ReferenceGenes:
-    """The genes against whose mean log a sample is normalised."""
-
-    positions: Host  # (r,) among the signature's genes
-    levels: Host  # (r,) their mean logs in training
-    logged: bool  # whether the values are logs already, as Ct values are
-
-    @classmethod
-    def load(cls, fields: dict[str, Any] | None) -> Self | None:
-        if fields is None:
-            return None
-        positions, levels = np.array(fields["positions"], int), np.array(fields["levels"], float)
-        return cls(positions, levels, bool(fields["logged"]))
-
-
-@dataclass(frozen=True)
-class Genes:
-    """Some genes of a cohort. Those that it lacks read as NaN."""
-
-    source: Source | None  # those that are `present`
-    present: Host  # (m,)
-    factors: Host | None  # (n,) what `log_of` takes, if there is a transform
-    n: int
-    logged: bool = False  # If so, the factors are only added.
-
-    def read(self, rows: Index) -> Host:
-        """A new float64 block, in which every value that cannot be used is NaN."""
-        if self.source is None:
-            return np.full((len(np.arange(self.n)[rows]), len(self.present)), np.nan)
-        block = self.source.read(rows)
-        values = np.array(block.toarray() if self.source.sparse else to_numpy(block), float)
-        if self.factors is not None and self.logged:
-            values += self.factors[rows, None]
-        elif self.factors is not None:
-            values[values < 0] = np.nan
-            values = log_of(values, self.factors[rows, None])
-        values[np.isinf(values)] = np.nan
-        if not self.present.all():
-            found, values = values, np.full((len(values), len(self.present)), np.nan)
-            values[:, self.present] = found
-        return values
-
-    def slices(self) -> list[slice]:
-        return split(self.n, max(8, BLOCK // (len(self.present) + 1)))
-
-    def blocks(self) -> Iterator[Host]:
-        return map(self.read, self.slices())
-
-
 class Cohort:
     """A DataFrame, one patient's Series or, if the training genes had no names, any matrix."""
 
-    def __init__(self, X: Any, signature: "Signature", gene_map: GeneMap | None) -> None:
+    def __init__(self, X: Any, signature: Parts, gene_map: GeneMap | None) -> None:
         genes = signature.genes
         if isinstance(X, pd.Series):
             X = pd.DataFrame(X.to_numpy()[None, :], [0 if X.name is None else X.name], X.index)
@@ -313,7 +233,8 @@ class Cohort:
                 "zero, add the training data's offset first; if the value is unknown, use NaN."
             )
         if self._transform is not None and not self._logged:
-            refuse_negative(source, self._transform)
+            with self._advising():
+                refuse_negative(source, self._transform)
 
     @cached_property
     def _factors(self) -> Host | None:
@@ -326,8 +247,20 @@ class Cohort:
         if len(columns) < table.shape[1]:
             table = self._take(columns)
         counts = as_source(table.infer_objects() if isinstance(table, pd.DataFrame) else table)
-        refuse_negative(counts, "log-cpm")
-        return share * per_million(counts)
+        with self._advising():
+            refuse_negative(counts, "log-cpm")
+            return share * per_million(counts)
+
+    @contextlib.contextmanager
+    def _advising(self) -> Iterator[None]:
+        """Say what to do with a cohort that the transform refuses."""
+        try:
+            yield
+        except ValueError as error:
+            if self._signature.reference is not None:
+                raise
+            advice = "For a site that has logs, use signature.adapt(X) or recentre=True."
+            raise ValueError(f"{error} {advice}") from None
 
     def _reference_factors(self, reference: ReferenceGenes) -> Host:
         names = self._signature.reference_genes

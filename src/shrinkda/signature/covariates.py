@@ -10,7 +10,7 @@ from shrinkda._array import Host
 from shrinkda._array.rows import Index
 from shrinkda._data.source import Source
 from shrinkda._folds.nuisance import Coding, covariate_table
-from shrinkda.signature.cohort import Genes
+from shrinkda.signature.genes import Genes
 
 
 @dataclass(frozen=True)

@@ -5,20 +5,16 @@ table describes less. What it lacks is taken to be what a diagonal rule would im
 contrasts are its coefficients times its variance.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from shrinkda._array import Host
 from shrinkda.signature.checks import Reference
 from shrinkda.signature.levels import Described
+from shrinkda.signature.parts import Parts
 from shrinkda.signature.rules import Centroids, Coefficients, Linear
 
-if TYPE_CHECKING:
-    from shrinkda.signature.signature import Signature
 
-
-def rule_genes(signature: "Signature", values: Host) -> tuple[Described, Host]:
+def rule_genes(signature: Parts, values: Host) -> tuple[Described, Host]:
     """The rule's genes beside their (n, g) values, and (K, g) coefficients that sum to zero."""
     rule, own = signature.rule, np.ones(values.shape[1], bool)
     if isinstance(rule, Centroids):
@@ -52,7 +48,7 @@ def rule_genes(signature: "Signature", values: Host) -> tuple[Described, Host]:
     return Described(mean, deviation, contrasts, values, own), coef
 
 
-def reference_genes(signature: "Signature", reference: Reference, values: Host) -> Described:
+def reference_genes(signature: Parts, reference: Reference, values: Host) -> Described:
     """The genes of one of the signature's checks."""
     own, K = reference is signature.own, len(signature.classes)
     centroids = reference.centroids * reference.deviation
@@ -70,17 +66,17 @@ def reference_genes(signature: "Signature", reference: Reference, values: Host) 
     return Described(mean, reference.deviation, centroids - mean, values, np.full(len(mean), own))
 
 
-def positions(signature: "Signature", reference: Reference) -> Host:
+def positions(signature: Parts, reference: Reference) -> Host:
     """Where the genes of its own reference, whose names are unique, stand among a signature's."""
     return signature.markers.get_indexer_for(reference.genes)
 
 
-def _own_coef(signature: "Signature") -> Host:
+def _own_coef(signature: Parts) -> Host:
     assert isinstance(signature.rule, Linear) and signature.own is not None
     return signature.rule.coef[:, positions(signature, signature.own)]
 
 
-def _described_classes(signature: "Signature") -> Host:
+def _described_classes(signature: Parts) -> Host:
     """The classes that have a centroid. A file does not name them, but the rule can call them."""
     from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
 

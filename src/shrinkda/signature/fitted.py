@@ -10,8 +10,8 @@ from shrinkda._array import Host, to_numpy
 from shrinkda._model.model import Model
 from shrinkda._model.profile import SMALLEST_CLASS
 from shrinkda.signature.checks import Reference
-from shrinkda.signature.cohort import Ranked, ReferenceGenes, Total
 from shrinkda.signature.covariates import Covariates
+from shrinkda.signature.parts import Ranked, ReferenceGenes, Total
 from shrinkda.signature.rules import Heterogeneous, Linear, Portable
 from shrinkda.signature.scoring import coverage_of
 from shrinkda.signature.training import Training, as_text, digest, plain_classes, rounded

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,13 @@ from shrinkda._data.inputs import some
 from shrinkda._model.rule import risk_weights
 from shrinkda.signature.adaptation import adapt
 from shrinkda.signature.checks import Reference, inspect_scale
-from shrinkda.signature.cohort import Cohort, Genes
+from shrinkda.signature.cohort import Cohort
 from shrinkda.signature.covariates import Adjusted
+from shrinkda.signature.genes import Genes
+from shrinkda.signature.parts import Parts
 from shrinkda.signature.rules import Centroids, Heterogeneous, Linear
+from shrinkda.signature.scales import for_values
 from shrinkda.signature.shift import cohort_shift
-
-if TYPE_CHECKING:
-    from shrinkda.signature.signature import Signature
 
 ENOUGH = 0.5  # of the coverage that the training samples had
 SHIFTED = (
@@ -38,7 +38,7 @@ class SignatureWarning(UserWarning):
 class Scored:
     """A cohort's scores. The distances of the checks are left until `table` is asked for."""
 
-    signature: "Signature"
+    signature: Parts
     samples: pd.Index
     scores: Host  # (n, K)
     coverage: Host  # (n,)
@@ -82,7 +82,7 @@ class Scored:
 
 
 def read(
-    signature: "Signature", X: Any, covariates: Any, gene_map: Any
+    signature: Parts, X: Any, covariates: Any, gene_map: Any
 ) -> tuple[Cohort, Genes, dict[str, Genes]]:
     """The cohort, the rule's genes in it, and those of each of the signature's checks."""
     cohort = Cohort(X, signature, gene_map)
@@ -98,13 +98,16 @@ def read(
 
 
 def score(
-    signature: "Signature",
+    signature: Parts,
     X: Any,
     covariates: Any,
     gene_map: Any,
     recentre: bool,
     check_scale: bool,
 ) -> Scored:
+    signature, notes = (
+        for_values(signature, X, gene_map) if recentre and check_scale else (signature, [])
+    )
     cohort, genes, others = read(signature, X, covariates, gene_map)
     if recentre:
         signature = adapt(signature, genes, others, check_scale=check_scale)
@@ -124,7 +127,7 @@ def score(
         if not recentre and (shift := cohort_shift(checks)) > 1:
             scored, doubts = replace(scored, shift=shift), f"{doubts} {SHIFTED}".strip()
     for message in filter(
-        None, (" ".join(cohort.notes), doubts, _gap_doubts(scored, genes.present, missing))
+        None, (" ".join(notes + cohort.notes), doubts, _gap_doubts(scored, genes.present, missing))
     ):
         warnings.warn(message, SignatureWarning, stacklevel=3)
     return scored
@@ -135,7 +138,7 @@ def coverage_of(gaps: Host, weights: Host) -> Host:
     return np.abs(1 - gaps @ weights / (weights.sum() or 1)).round(12)
 
 
-def _scores(signature: "Signature", genes: Genes, checks: Checks) -> tuple[Host, Host, Host]:
+def _scores(signature: Parts, genes: Genes, checks: Checks) -> tuple[Host, Host, Host]:
     """Scores (n, K), coverage (n,), and whether each gene is unknown in any sample."""
     rule, weights = signature.rule, signature.weights
     if isinstance(rule, Heterogeneous):
@@ -168,7 +171,7 @@ def _failed(block: Host, rows: slice, checks: Checks) -> Host:
     return empty[np.isnan(background.read(rows.start + empty)).all(axis=1)]
 
 
-def _refuse_few(signature: "Signature", cohort: Cohort, present: Host) -> None:
+def _refuse_few(signature: Parts, cohort: Cohort, present: Host) -> None:
     share = float(coverage_of(~present, signature.weights))
     if share >= ENOUGH or (share and cohort.is_another_platform):
         return
@@ -195,8 +198,9 @@ def _scale_doubts(scored: Scored, genes: Genes) -> str:
             )
     done = f"The signature applies {signature.transform} itself. " if signature.transform else ""
     advice = (
-        f"{done}Prepare X as the training data was. If only a batch effect remains, "
-        "signature.adapt(X) or recentre=True removes it; check_scale=False skips this check."
+        f"{done}Prepare X as the training data was. If it is from another site or platform, "
+        "signature.adapt(X) or recentre=True learns its scale and offset; check_scale=False skips "
+        "this check."
     )
     if not (odd := inspect_scale(scored.checks, len(samples), advice)):
         return ""
@@ -211,7 +215,7 @@ def _gap_doubts(scored: Scored, present: Host, missing: Host) -> str:
         gaps = "count as the site's typical level"
     lines = [
         f"{which.sum():,} of the signature's {len(which):,} genes {state}, and "
-        f"{gaps}: {some(signature.markers[which], 50)}."
+        f"{gaps}: {some(signature.markers[which], 20)}."
         for which, state in ((~present, "are absent"), (missing & present, "have missing values"))
         if which.any()
     ]
@@ -223,6 +227,6 @@ def _gap_doubts(scored: Scored, present: Host, missing: Host) -> str:
     return " ".join(lines)
 
 
-def _enough(signature: "Signature") -> str:
+def _enough(signature: Parts) -> str:
     usual = signature.training.coverage
     return f"{'half' if usual == 1 else format(ENOUGH * usual, '.0%')} of the signature's weight"

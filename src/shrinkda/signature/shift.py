@@ -9,7 +9,7 @@ import numpy as np
 from shrinkda._array import Host
 from shrinkda._model.profile import evenly
 from shrinkda.signature.checks import INSPECTED, Reference
-from shrinkda.signature.cohort import Genes
+from shrinkda.signature.genes import Genes
 
 LIMIT = 0.5  # on the genes' mean squared offset, in deviations
 CLIP = 3  # deviations, so that one wild sample cannot pass for a shift of all

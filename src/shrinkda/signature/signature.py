@@ -15,30 +15,17 @@ from shrinkda._model.model import Model
 from shrinkda._model.profile import SMALLEST_CLASS
 from shrinkda._names import GeneMap
 from shrinkda.signature import file, fitted, published
-from shrinkda.signature.adaptation import Site, adapt
-from shrinkda.signature.checks import Reference
-from shrinkda.signature.cohort import Ranked, ReferenceGenes, Total
-from shrinkda.signature.covariates import Covariates
-from shrinkda.signature.rules import KINDS, Rule
+from shrinkda.signature.adaptation import adapt
+from shrinkda.signature.parts import Parts, take_parts, to_fields
+from shrinkda.signature.rules import Rule
+from shrinkda.signature.scales import for_values
 from shrinkda.signature.scoring import SignatureWarning, read, score
-from shrinkda.signature.training import Training, load_genes, plain_classes
+from shrinkda.signature.training import Training, plain_classes
 from shrinkda.signature.transforms import check_name
-
-CLASS_TYPES = {"str": str, "int": int, "float": float, "bool": bool}
-# The optional parts of a signature, by their attribute, which is also their field in the file.
-SECTIONS: dict[str, Any] = {
-    "own": Reference,
-    "background": Reference,
-    "total": Total,
-    "ranked": Ranked,
-    "reference": ReferenceGenes,
-    "covariates": Covariates,
-    "site": Site,
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Signature:
+class Signature(Parts):
     """A fitted rule that finds its genes by name and checks the samples that it is given.
 
     Get one from an estimator's ``signature()``, from `load`, or from a published table with
@@ -65,20 +52,6 @@ class Signature:
     >>> signature.predict(data.X_test.iloc[0]).tolist()
     ['NB']
     """
-
-    genes: pd.Index
-    classes: Host
-    transform: str | None
-    rule: Rule
-    weights: Host
-    training: Training
-    own: Reference | None = None
-    background: Reference | None = None
-    total: Total | None = None
-    ranked: Ranked | None = None
-    reference: ReferenceGenes | None = None
-    covariates: Covariates | None = None
-    site: Site | None = None
 
     @classmethod
     def from_model(cls, model: Model, *, transform: str | None = None) -> Self:
@@ -160,16 +133,6 @@ class Signature:
         return f"Signature({len(self.genes):,} genes, classes {some(self.classes)}{notes})"
 
     @property
-    def markers(self) -> pd.Index:
-        """The genes that the rule weighs, which come first in `genes`."""
-        return self.genes if self.reference is None else self.genes[: len(self.weights)]
-
-    @property
-    def reference_genes(self) -> pd.Index:
-        """The genes against which a sample is normalised, if any."""
-        return self.genes[:0] if self.reference is None else self.genes[self.reference.positions]
-
-    @property
     def mix(self) -> pd.Series | None:
         """Each class's share of the cohort, as `adapt` inferred it; None if it was not adapted."""
         return None if self.site is None else pd.Series(self.site.mix, self.classes, name="mix")
@@ -192,7 +155,8 @@ class Signature:
         X, covariates, gene_map
             As in `report`. The samples should be of one site and of the signature's tissue.
         check_scale : bool, default=True
-            Refuse a cohort if only one of it and the training data seems to be on a log scale.
+            Give the site its own transform, if it has logs where the training data had counts or
+            the other way round, and refuse a cohort that is plainly on another scale even so.
 
         Returns
         -------
@@ -211,10 +175,11 @@ class Signature:
         >>> adapted.predict(elsewhere.iloc[0]).tolist()
         ['NB']
         """
-        cohort, genes, others = read(self, X, covariates, gene_map)
-        if cohort.notes:
-            warnings.warn(" ".join(cohort.notes), SignatureWarning, stacklevel=2)
-        return adapt(self, genes, others, check_scale=check_scale)
+        parts, notes = for_values(self, X, gene_map) if check_scale else (self, [])
+        cohort, genes, others = read(parts, X, covariates, gene_map)
+        if notes := notes + cohort.notes:
+            warnings.warn(" ".join(notes), SignatureWarning, stacklevel=2)
+        return type(self)(**vars(adapt(parts, genes, others, check_scale=check_scale)))
 
     def predict(
         self,
@@ -359,42 +324,18 @@ class Signature:
                 f"{which} has only one or two patients, who could be recognised from the "
                 "signature. Fit without it, or pass private=True if the file will not be shared."
             )
-        fields = {
-            "genes": self.genes,
-            "classes": self.classes,
-            "class_type": type(np.array(self.classes.tolist())[0].item()).__name__,
-            "transform": self.transform,
-            "kind": self.rule.kind,
-            **vars(self.rule),
-            "weights": self.weights,
-            "training": self.training,
-            **{name: getattr(self, name) for name in SECTIONS},
-        }
-        file.write(Path(path), fields, private=private)
+        file.write(Path(path), to_fields(self), private=private)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a file that `save` wrote, in any release. A damaged or newer one is refused."""
         fields = file.read(Path(path))
         try:
-            genes, transform = load_genes(fields.pop("genes")), fields.pop("transform")
-            label = CLASS_TYPES[fields.pop("class_type")]
-            classes = np.array([label(name) for name in fields.pop("classes")])
-            check_name(None if fields.get("reference") else transform)
-            weights = np.array(fields.pop("weights"), float)
-            signature = cls(
-                genes,
-                classes,
-                transform,
-                KINDS[fields.pop("kind")].load(fields, len(classes), len(weights)),
-                weights,
-                Training.load(fields.pop("training")),
-                **{name: part.load(fields.pop(name, None)) for name, part in SECTIONS.items()},
-            )
+            parts = take_parts(fields)
         except (KeyError, TypeError, ValueError) as error:
             raise file.damaged(Path(path), f"a field is missing or wrong ({error})") from None
         if fields:  # To ignore a field could change the calls.
             raise ValueError(
                 f"{path} has {some(list(fields))}, which this shrinkda does not know. Upgrade it."
             )
-        return signature
+        return cls(**vars(parts))

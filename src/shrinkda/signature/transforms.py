@@ -1,12 +1,18 @@
 """The transforms that a signature can remember."""
 
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
 from shrinkda._array import place_of, to_numpy
 from shrinkda._data.inputs import as_frame, as_source
 from shrinkda._model.normaliser import Normaliser
+from shrinkda._model.profile import evenly
 
 TRANSFORMS = ("log2", "log-cpm")
+LARGEST_SCORE = 10  # Whole numbers up to here are genotypes or scores, not counts.
+LARGEST_SHARE = 100  # Fractions up to here are logs, Ct values or percentages, not intensities.
 
 
 def transform(X: pd.DataFrame, name: str | None) -> pd.DataFrame:
@@ -33,6 +39,23 @@ def transform(X: pd.DataFrame, name: str | None) -> pd.DataFrame:
         values = Normaliser(name).apply(source, tiling).values
     values = values.tocsc() if source.sparse else to_numpy(values)
     return as_frame(values, source.sample_names, getattr(X, "columns", source.gene_names))
+
+
+def suited_transform(X: Any) -> str | None:
+    """What puts these values on a log scale, if they are plainly counts or intensities."""
+    source = as_source(X)
+    values = source.values.data if source.sparse else source.values
+    if np.fmin.reduce(values, axis=None, initial=0) < 0:
+        return None
+    largest = np.fmax.reduce(values, axis=None, initial=0)
+    values = values[evenly(len(values), 10**6 if source.sparse else 20)]
+    whole = values[values > 0] % 1 == 0
+    if whole.all():
+        return "log-cpm" if largest > LARGEST_SCORE else None
+    if largest <= LARGEST_SHARE:
+        return None
+    # The counts that salmon and RSEM estimate are whole wherever no read was ambiguous.
+    return "log-cpm" if whole.mean() > 0.25 else "log2"
 
 
 def check_name(name: str | None) -> None:
