@@ -15,8 +15,6 @@ from shrinkda._array.tiling import Tiling, split
 from shrinkda._stats.scatter import gene_scatter
 from shrinkda._stats.training import Training
 
-ZB = 2
-
 
 @dataclass(frozen=True)
 class Ridge:
@@ -66,7 +64,7 @@ class ByResiduals(Ridge):
                 return self._solve(Z @ Z.mT, alpha, right)
             return (right - (alpha * self._solve(Z.mT @ Z, alpha, right @ Z)) @ Z.mT) / (1 - alpha)
 
-        return self.tiling.join(kernel, split(R, self.tiling.block // (ZB * A * g * t)), axis=0)
+        return self.tiling.join(kernel, split(R, self.tiling.block // (A * g * t)), axis=0)
 
 
 @dataclass(frozen=True)

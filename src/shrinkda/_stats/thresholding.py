@@ -20,9 +20,10 @@ from shrinkda._stats.per_gene import PerGene, Probes
 
 # Cells are grouped in bands by the share of the genes that they keep, and a band works on the genes
 # that any of its cells keeps. The first band takes all genes, which is cheaper than picking most.
-BAND_EDGES = np.array([0.4, 0.1, 0.02])
+# With several alphas, each picked gene serves more cells, so narrower bands pay.
+WIDE_BANDS, NARROW_BANDS = np.array([0.4, 0.1, 0.02]), np.array([0.6, 0.3, 0.1, 0.02])
 WORTH_A_BAND = 1 / 4  # of a block; saving less than this does not pay for the extra calls
-RUN = 2  # A run of cells is shrunk in one array, of at most a block over this.
+RUNS_IN_A_BLOCK = 3  # A run of cells is shrunk in one array, which should stay in the cache.
 UNREACHED = 1e30  # a threshold that removes every gene
 
 
@@ -96,7 +97,7 @@ class Thresholded:
             units = None if self.units is None else self.units[:, None, None, genes]
             return self._by_band(values, cuts, units, alive, probes.on(genes))
 
-        blocks = probes.blocks(p, self.statistic.size + probes.size)
+        blocks = probes.blocks(p, max(self.statistic.size, probes.size))
         sums = tiling.total(kernel, blocks, A * T * probes.size)
         sums = xp.reshape(sums, (R, A, T, *sums.shape[2:]))
         if known is not None:
@@ -124,14 +125,15 @@ class Thresholded:
             cuts, alive = xp.take(cuts, cells, axis=1), xp.take(alive, cells, axis=0)
 
         sums = None
-        for band in _bands(counts[order], b, WORTH_A_BAND * tiling.block / (R * K * C)):
-            if counts[order[band.start]] <= BAND_EDGES[0] * b:
+        edges = b * (WIDE_BANDS if A == 1 else NARROW_BANDS)
+        for band in _bands(counts[order], edges[edges * R * K * C > WORTH_A_BAND * tiling.block]):
+            if counts[order[band.start]] <= edges[0]:
                 genes = xp.nonzero(xp.any(alive[band.start :, :], axis=0))[0]
                 values, alive = xp.take(values, genes, axis=3), xp.take(alive, genes, axis=1)
                 units = None if units is None else xp.take(units, genes, axis=3)
                 probes = [samples.keep(genes) for samples in probes]
             g = values.shape[3]
-            for run in split(span(band), tiling.block // RUN // max(R * K * g, 1)):
+            for run in split(span(band), tiling.block // RUNS_IN_A_BLOCK // max(R * K * g, 1)):
                 at = slice(band.start + run.start, band.start + run.stop)
                 cut = cuts[:, at, ...] if units is None else cuts[:, at, ...] * units
                 chosen = values if A == 1 else xp.take(values, alphas[at], axis=1)
@@ -148,13 +150,12 @@ class Thresholded:
         return sums if in_order else xp.take(sums, back, axis=1)
 
 
-def _bands(counts: Host, n_genes: int, fewest: float) -> list[slice]:
+def _bands(counts: Host, edges: Host) -> list[slice]:
     """Runs of cells with similar gene counts, given in falling order.
 
     Empty cells are in none, unless all are empty.
     """
-    edges = BAND_EDGES[BAND_EDGES * n_genes > fewest]
-    stops = np.searchsorted(-counts, -np.append(edges * n_genes, 0), side="left")
+    stops = np.searchsorted(-counts, -np.append(edges, 0), side="left")
     bands = [slice(a, b) for a, b in itertools.pairwise([0, *stops.tolist()]) if b > a]
     return bands or [slice(0, 1)]
 
