@@ -1,9 +1,10 @@
 """All that a fit leaves behind for new samples."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from shrinkda._array import Array, Host
@@ -54,14 +55,25 @@ class Model:
         """(n, K), computed where `tiling` is."""
         if self.adjustment is None and covariates is not None:
             raise ValueError(f"This {self.method} was fitted without covariates, so it takes none.")
-        scores = self.rule.scores(self.normaliser.apply(source, tiling), tiling)
+        rule = self.rule
+        if self.normaliser.kind is not None and len(rule.genes):  # Only its genes are copied.
+            source = self.normaliser.apply(source, tiling, rule.genes)
+            rule = replace(rule, genes=np.arange(len(rule.genes)))
+        scores = rule.scores(source, tiling)
         if self.adjustment is None:
             return scores
         return scores + tiling.place.array(self.adjustment.scores(covariates, source))
 
     def new_samples(self, X: Any) -> Source:
-        """`X`, checked to have the genes of the fit in the same order."""
+        """`X` with the genes of the fit, in the same order.
+
+        An AnnData's genes are picked by name. A table's columns must be in order already, as
+        scikit-learn demands.
+        """
         source, fitted = as_source(X), self.gene_names
+        if hasattr(X, "var_names") and X.var_names.is_unique and not fitted.equals(X.var_names):
+            columns = X.var_names.get_indexer(fitted)
+            source = source.subset(genes=columns) if (columns >= 0).all() else source
         given = source.names
         # Columns 0, 1, ... that have been moved are as wrong as names that have.
         comparable = given is not None and (self.names is not None or fitted.isin(given).all())

@@ -100,9 +100,8 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         plan, groups = plan_of_fit(source, labels, samples, groups, recipe.tuning)
 
         with source.working(place, parameters.memory(self.max_memory)) as tiling:
-            normaliser = view.normaliser(source, np.arange(source.shape[0]))
-            seen = normaliser.apply(source, tiling)
-            found = search(recipe, open_data(seen, tiling), plan, view.candidates(source, tiling))
+            normaliser, seen, candidates = view.seen(source, samples.weights, tiling)
+            found = search(recipe, open_data(seen, tiling), plan, candidates)
             warn_if_no_genes(found)
             rule, statistics = only_rule(found)
             model = Model(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shrinkda import _parameters as parameters
 from shrinkda._array import Host, to_numpy
@@ -81,6 +82,14 @@ def plan_of_fit(
             stacklevel=3,
         )
     rng = random_generator(tuning.random_state)
-    splits = make_splits(tuning.cv, labels.codes, groups, tuning.n_repeats, rng, replicates)
-    warn_if_absent(splits, labels)
-    return NestedPlan(parent, parent.children(splits)), merged
+    rows, codes = None, labels.codes
+    if samples.weights is not None and not samples.weights.all() and parameters.is_count(tuning.cv):
+        # Samples without weight are dealt to no fold, so the folds are those of a fit without them.
+        rows = np.flatnonzero(samples.weights)
+        codes = codes[rows]
+        groups, replicates = (
+            None if each is None else pd.factorize(each[rows])[0] for each in (groups, replicates)
+        )
+    splits = make_splits(tuning.cv, codes, groups, tuning.n_repeats, rng, replicates)
+    warn_if_absent(splits, replace(labels, codes=codes, sizes=np.bincount(codes)))
+    return NestedPlan(parent, parent.children(splits, rows)), merged

@@ -1,22 +1,19 @@
 """The parameters that say what an estimator sees of X: the normaliser, and which genes."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from shrinkda import _parameters as parameters
-from shrinkda._array import Host, namespace, place_of, to_numpy
+from shrinkda._array import Host, is_foreign, to_numpy
 from shrinkda._array.tiling import Tiling
 from shrinkda._data.inputs import some
-from shrinkda._data.operator import Data
 from shrinkda._data.source import Source
-from shrinkda._data.storage import open_data
 from shrinkda._model.normaliser import KINDS, Normaliser
-from shrinkda._model.profile import evenly
-from shrinkda._model.reference import N_REFERENCES, fit_reference
-from shrinkda._tuning.candidates import Candidates
+from shrinkda._model.reference import default_count, fit_reference
+from shrinkda._tuning.candidates import Candidates, Detection, mask_of
 
 
 @dataclass(frozen=True)
@@ -39,82 +36,72 @@ class View:
             if kind == "reference":
                 raise ValueError("portable=True ranks all genes, so it takes no reference genes.")
             kind = "ranks"  # Ranks are the same after any of the other normalisers.
-        if reference is None or parameters.is_count(reference):
-            default = min(N_REFERENCES, max(1, source.shape[1] // 5))
-            reference = parameters.count(
-                "reference_genes", default if reference is None else reference
-            )
+        if reference is None:
+            reference = default_count(source.shape[1])
+        elif parameters.is_count(reference):
+            reference = parameters.count("reference_genes", reference)
         elif not len(reference := _positions("reference_genes", reference, source)):
             raise ValueError("reference_genes is empty.")
         included, excluded = (
             _positions(name, getattr(estimator, name), source) for name in ("include", "exclude")
         )
-        if (
-            both := np.intersect1d(included, excluded, assume_unique=True)
-            if len(included)
-            else included
-        ).size:
-            raise ValueError(f"include and exclude both have {source.describe(1, int(both[0]))}.")
-        for name in ("max_genes", "n_genes", "selection") if len(included) else ():
-            limit = getattr(estimator, name, None)
-            if limit is not None and not isinstance(limit, str) and np.min(limit) < len(included):
-                raise ValueError(f"include has {len(included)} genes, more than {name}={limit}.")
+        if len(included):
+            _check_included(estimator, included, excluded, source)
         return cls(kind, reference, included, excluded)
 
-    def normaliser(self, source: Source, rows: Host) -> Normaliser:
-        """Only reference genes are learnt, and from the training `rows` alone."""
+    def normaliser(self, source: Source, weights: Host) -> Normaliser:
+        """Only reference genes are learnt, and from the samples with (n,) training weights."""
         if self.kind != "reference":
             return Normaliser(self.kind)
-        return fit_reference(source, rows, self.reference, np.r_[self.included, self.excluded])
+        return fit_reference(source, weights, self.reference, np.r_[self.included, self.excluded])
 
     def candidates(self, source: Source, tiling: Tiling) -> Candidates:
-        masks = (
-            np.bincount(genes, minlength=source.shape[1])[None, :] > 0 if len(genes) else None
-            for genes in (self.included, self.excluded)
-        )
-        counts = self.kind is not None and _has_counts(source)
-        return Candidates(next(masks), next(masks), _detected(source, tiling) if counts else None)
+        """Values that are given with no normaliser are not taken for counts."""
+        p, detection = source.shape[1], Detection.of(source, tiling) if self.kind else None
+        return Candidates(mask_of(self.included, p), mask_of(self.excluded, p), detection)
+
+    def seen(self, source: Source, weights: Host | None, tiling: Tiling) -> "Seen":
+        """What a single fit on all samples works with."""
+        n, p = source.shape
+        normaliser = self.normaliser(source, np.ones(n) if weights is None else weights)
+        candidates = self.candidates(source, tiling).without(normaliser.reference, p)
+        return Seen(normaliser, normaliser.apply(source, tiling), candidates)
 
 
-def _has_counts(source: Source) -> bool:
-    """Whether the values are mostly whole numbers, or expected counts, and some are zero."""
-    block = source.read(evenly(source.shape[0], 8))
-    values = block.toarray() if source.sparse else to_numpy(block)
-    values = values[np.isfinite(values)]
-    return bool(values.min(initial=1) == 0 and np.mean(values[values > 0] % 1 == 0) > 0.5)
+class Seen(NamedTuple):
+    normaliser: Normaliser
+    source: Source  # normalised
+    candidates: Candidates
 
 
-def _detected(source: Source, tiling: Tiling) -> Data:
-    values = source.read()
-    if source.sparse:
-        return open_data(Source((values > 0).astype(np.uint8)), tiling)
-    with place_of(values).current():
-        return open_data(
-            Source(namespace(values).astype(values > 0, namespace(values).uint8)), tiling
-        )
+def _check_included(estimator: Any, included: Host, excluded: Host, source: Source) -> None:
+    if (both := np.intersect1d(included, excluded)).size:
+        raise ValueError(f"include and exclude both have {source.describe(1, int(both[0]))}.")
+    for name in ("max_genes", "n_genes", "selection"):
+        limit = getattr(estimator, name, None)
+        if not isinstance(limit, str | None) and to_numpy(limit).min() < len(included):
+            raise ValueError(f"include has {len(included)} genes, more than {name}={limit}.")
 
 
 def _positions(parameter: str, genes: Any, source: Source) -> Host:
-    """Distinct positions, from names or, where they are no names of X, from positions."""
+    """Distinct positions, from names, a mask or, where numbers are no names of X, positions."""
     if genes is None:
         return np.arange(0)
     p, names = source.shape[1], source.names
-    given = pd.Index(
-        [genes]
-        if np.isscalar(genes)
-        else list(to_numpy(genes) if hasattr(genes, "device") else genes)
-    )
+    genes = to_numpy(genes) if is_foreign(genes) else genes
+    given = pd.Index([genes] if np.isscalar(genes) else list(genes))
     if given.dtype == bool and len(given) == p:
         return np.flatnonzero(given)
     numbered = given.dtype.kind in "iu" and (names is None or names.dtype.kind not in "iu")
-    if numbered and (given >= 0).all() and (given < p).all():
+    names = pd.Index([] if names is None else names).to_flat_index().astype(str)
+    known = given.astype(str).isin(names)
+    if numbered and not known.all() and (given >= 0).all() and (given < p).all():
         return np.unique(given)
-    names = pd.Index([] if names is None else names).astype(str)
-    unknown = given[~given.astype(str).isin(names)]
     # A list of genes to leave out, such as a chromosome's, may well have some that X lacks.
-    if len(unknown) and (parameter != "exclude" or len(unknown) == len(given)):
-        known = f"names such as {some(names, 3)}" if len(names) else "no gene names"
+    if not known.all() and (parameter != "exclude" or not known.any()):
+        have = f"names such as {some(names, 3)}" if len(names) else "no gene names"
         raise ValueError(
-            f"{parameter} has {some(unknown)}, but X has {known}, and positions from 0 to {p - 1}."
+            f"{parameter} has {some(given[~known])}, but X has {have}, and positions from 0 to "
+            f"{p - 1}."
         )
     return np.flatnonzero(names.isin(given.astype(str)))

@@ -155,8 +155,7 @@ def _fit(
     recipe: Recipe, opened: Opened, batch: list[Parent], present: Host, K: int, average_ties: bool
 ) -> list[Calls]:
     plan = NestedPlan(*(Plan.joined(rows) for rows in zip(*(p[-2:] for p in batch), strict=True)))
-    data = opened.data if opened.of_rows is None else opened.of_rows(batch[0].fold.train)
-    candidates = opened.candidates
+    data, candidates, _ = opened if opened.of_rows is None else opened.of_rows(batch[0].fold.train)
     given = [parent.genes for parent in batch if parent.genes is not None]
     if given:
         columns = padded(np.concatenate(given), np.array(list(map(len, given))))

@@ -28,8 +28,9 @@ from shrinkda.studies.nesting import is_ours, parts
 
 class Opened(NamedTuple):
     data: Data
-    of_rows: Callable[[Host], Data] | None  # stands in for `data` if a fold learns its normaliser
     candidates: Candidates
+    # If each fold learns its own normaliser, this gives both from the fold's training rows.
+    of_rows: Callable[[Host], "Opened"] | None = None
 
 
 class Shared:
@@ -59,19 +60,21 @@ class Shared:
         """X as one of our estimators reads it: on its device, if there is room for it there."""
         source, place, _ = where_to_fit(Source(as_source(self.X).values), model.device)
         with source.working(place, parameters.memory(model.max_memory)) as tiling:
+            (n, p), candidates = source.shape, view.candidates(source, tiling)
 
-            def normalised(rows: Host) -> Data:
-                seen = view.normaliser(source, rows).apply(source, tiling)
-                return open_data(seen, tiling).inspected().loaded()
+            def normalised(rows: Host) -> Opened:
+                normaliser = view.normaliser(source, np.bincount(rows, minlength=n))
+                data = open_data(normaliser.apply(source, tiling), tiling).inspected().loaded()
+                return Opened(data, candidates.without(normaliser.reference, p))
 
             learnt = view.kind == "reference"
-            if (
-                key := (model.device, model.max_memory, None if learnt else view.kind)
-            ) not in self._opened:
-                raw = open_data(source, tiling) if learnt else normalised(np.arange(0))
+            key = (model.device, model.max_memory, None if learnt else view.kind)
+            if key not in self._opened:
+                raw = open_data(source, tiling) if learnt else normalised(np.arange(0)).data
                 self._opened[key] = raw.inspected()
-            data = self._opened[key].with_cores(tiling)
-            yield Opened(data, normalised if learnt else None, view.candidates(source, tiling))
+            yield Opened(
+                self._opened[key].with_cores(tiling), candidates, normalised if learnt else None
+            )
 
     def part(self, model: Any, rows: Host, genes: Index = ALL) -> Any:
         """Some samples and genes, in the user's own kind of container."""

@@ -69,10 +69,10 @@ def permutation_fdr(
 
     source, place, _ = where_to_fit(source, pam.device)
     with source.working(place, parameters.memory(pam.max_memory)) as tiling:
-        view, plan = View.of(pam, source), Plan.whole(Samples(K), labels.codes[None, :])
-        seen = view.normaliser(source, np.arange(n)).apply(source, tiling)
-        true = prepare(open_data(seen, tiling), plan).parents
-        true = view.candidates(source, tiling).applied(true, np.arange(1))
+        seen = View.of(pam, source).seen(source, None, tiling)
+        plan = Plan.whole(Samples(K), labels.codes[None, :])
+        true = prepare(open_data(seen.source, tiling), plan).parents
+        true = seen.candidates.applied(true, np.arange(1))
         data, inherited, genes = true.data, method.inherited(true), true.moments.varying()[0]
         observed, genes = method.fit(true, inherited), genes[genes >= 0]
         grid, d = observed.grid(), to_numpy(observed.d(genes))
