@@ -59,7 +59,7 @@ def test_sdacv(backend, n, K):
     X, y = study(n, 60, K, effect=0.7)
     sizes, folds = [60, 42, 30, 21, 15, 10, 7, 5], pairs(n)
     model = SDACV(sizes, cv=folds, calibrate=False).fit(backend(X), y)
-    errors, kept = np.zeros((4, 8)), np.zeros((4, 8, 60))
+    errors, kept = np.zeros((3, 8)), np.zeros((3, 8, 60))
     for a, alpha in enumerate(model.alphas_):
         for train, test in folds:
             for t, rule in enumerate(eliminate(X[train], y[train], model.priors_, alpha, sizes)):

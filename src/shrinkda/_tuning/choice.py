@@ -8,11 +8,13 @@ import numpy as np
 from shrinkda._array import Array, Host, place_of
 from shrinkda._methods.interface import Inherited
 from shrinkda._tuning.held_out import HeldOut
+from shrinkda._tuning.steady import steady_cells
 
-RULES = ("min-min", "one-se", "priced")
+RULES = ("min-min", "one-se", "priced", "steady")
 SCORINGS = ("error", "balanced_error", "log_loss")
-PRICE = 0.01  # what doubling the genes must gain in score, under the rule "priced"
+PRICE = 0.01  # what doubling the genes must gain in score, under "priced" and "steady"
 AIM_PRICE = 0.2  # what halving or doubling the genes must gain, if there is a number to aim at
+MANY_SAMPLES = 1000  # With so many, a second draw of the folds adds next to nothing.
 TIE = 1e-12  # Scores that differ by less are equal.
 
 
@@ -21,12 +23,17 @@ class Tuning:
     """An estimator's settings for its inner folds."""
 
     cv: Any
-    n_repeats: int = 1
+    n_repeats: int | None = 1  # None leaves it to `repeats`
     random_state: Any = 0
     rule: str = "min-min"
     scoring: str = "error"
     max_genes: int | None = None
     calibrate: bool = True
+
+
+def repeats(given: int | None, n: int) -> int:
+    """How often to draw the folds of n samples."""
+    return given or (2 if n < MANY_SAMPLES else 1)
 
 
 @dataclass(frozen=True)
@@ -107,14 +114,18 @@ def eligible_cells(n_genes: Host, max_genes: int | None) -> Host:
 def choose(
     held_out: HeldOut, n_genes: Host, inherited: Inherited, tuning: Tuning, aim: int | None
 ) -> Choice:
-    """Of the cells that the rule leaves, take the one with the least calibrated log loss."""
+    """Of the cells that the rule leaves, take the one with the least calibrated log loss.
+
+    `n_genes` is (P, A, T).
+    """
     estimated, priors = inherited.estimated_priors, inherited.priors
     balanced = tuning.scoring == "balanced_error"
     if tuning.scoring == "log_loss":
         losses = Losses.of(held_out.log_losses(estimated), held_out)
     else:
         losses = Losses.of(held_out.mistakes(priors), held_out, balanced=balanced)
-    best, (P, _) = _best_cells(losses, n_genes, tuning, aim), n_genes.shape
+    n, P = held_out.plan.parents.weights.sum(axis=1), len(n_genes)
+    best = _best_cells(losses, n_genes, n, tuning, aim)
     cell, most = best.argmax(axis=1), best.sum(axis=1).max()
     if most == 1 and not tuning.calibrate:
         return Choice(cell, best, np.ones(P), np.log(priors), losses)
@@ -131,13 +142,17 @@ def choose(
     return Choice(cells[winner], best, found[0][winner], offset, losses)
 
 
-def _best_cells(losses: Losses, n_genes: Host, tuning: Tuning, aim: int | None) -> Host:
+def _best_cells(losses: Losses, sizes: Host, n: Host, tuning: Tuning, aim: int | None) -> Host:
     """(P, C) the cells with the fewest genes among those within the rule's reach of the best."""
 
     def least(values: Host, among: Host) -> Host:
         return np.where(among, values, np.inf).min(axis=1, keepdims=True)
 
+    n_genes = sizes.reshape(len(sizes), -1)
     score, eligible = losses.mean(), eligible_cells(n_genes, tuning.max_genes)
+    if tuning.rule == "steady" and aim is None:
+        grids = (part.reshape(sizes.shape) for part in (score, n_genes, eligible))
+        eligible = steady_cells(*grids, n=n, price=PRICE).reshape(n_genes.shape)
     cost = score + (tuning.rule == "priced") * PRICE * np.log2(np.maximum(n_genes, 1))
     if aim is not None:
         cost += AIM_PRICE * np.abs(np.log2(np.maximum(n_genes, 1) / aim))

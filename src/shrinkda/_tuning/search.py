@@ -93,7 +93,7 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates)
         keeps = [group for batch in batches for group in try_batch(batch, held_out)]
         if plan.parents.shares is None:
             aim = panel_size(K) if recipe.portable else None
-            choice = choose(held_out, n_genes, inherited, tuning, aim)
+            choice = choose(held_out, grid.n_genes, inherited, tuning, aim)
         else:
             choice = choose_by_risk(held_out, n_genes, tuning.max_genes)
 

@@ -50,7 +50,8 @@ MAX_CLASSES = 12  # of more, only the count is given
 def of_fit(options: Namespace, data: Data, model: Any, result: Any) -> str:
     name, settings = type(model).__name__, model.get_params()
     units = len(data.y) if data.groups is None else data.groups.nunique()
-    inner = _folds(min(settings.get("cv", 0), units), settings.get("n_repeats", 1))
+    repeats = getattr(model, "n_repeats_", settings.get("n_repeats", 1))
+    inner = _folds(min(settings.get("cv", 0), units), repeats)
     references = model.gene_names_[model.model_.normaliser.reference]
     stable = "" if isinstance(options.reference_genes, list) else ", chosen for their stability"
     sentences = [

@@ -15,15 +15,15 @@ from shrinkda._folds.labels import Labels, per_sample
 from shrinkda._folds.plan import NestedPlan, Plan, Samples
 from shrinkda._folds.replicates import common_replicates, merge_groups
 from shrinkda._folds.splitters import is_splitter, make_splits, random_generator, warn_if_absent
-from shrinkda._tuning.choice import RULES, SCORINGS, Tuning
+from shrinkda._tuning.choice import RULES, SCORINGS, Tuning, repeats
 
 
 def tuning_of(estimator: Any) -> Tuning:
     """The checked settings of an estimator that chooses a cell of a grid."""
-    max_genes = estimator.max_genes
+    n_repeats, max_genes = estimator.n_repeats, estimator.max_genes
     return Tuning(
         estimator.cv,
-        parameters.count("n_repeats", estimator.n_repeats),
+        None if n_repeats is None else parameters.count("n_repeats", n_repeats),
         estimator.random_state,
         parameters.one_of("rule", estimator.rule, RULES),
         parameters.one_of("scoring", estimator.scoring, SCORINGS),
@@ -82,14 +82,16 @@ def plan_of_fit(
             stacklevel=3,
         )
     rng = random_generator(tuning.random_state)
-    rows, codes = None, labels.codes
+    kept: Host | None = None
+    codes = labels.codes
     if samples.weights is not None and not samples.weights.all() and parameters.is_count(tuning.cv):
         # Samples without weight are dealt to no fold, so the folds are those of a fit without them.
-        rows = np.flatnonzero(samples.weights)
-        codes = codes[rows]
+        kept = np.flatnonzero(samples.weights)
+        codes = codes[kept]
         groups, replicates = (
-            None if each is None else pd.factorize(each[rows])[0] for each in (groups, replicates)
+            None if each is None else pd.factorize(each[kept])[0] for each in (groups, replicates)
         )
-    splits = make_splits(tuning.cv, codes, groups, tuning.n_repeats, rng, replicates)
+    n_repeats = repeats(tuning.n_repeats, len(codes))
+    splits = make_splits(tuning.cv, codes, groups, n_repeats, rng, replicates)
     warn_if_absent(splits, replace(labels, codes=codes, sizes=np.bincount(codes)))
-    return NestedPlan(parent, parent.children(splits, rows)), merged
+    return NestedPlan(parent, parent.children(splits, kept)), merged

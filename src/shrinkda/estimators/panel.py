@@ -15,7 +15,7 @@ from shrinkda.estimators.folds import tuning_of
 from shrinkda.estimators.sda import RANKINGS, given_intensities
 from shrinkda.estimators.tuned import TunedClassifier
 
-ALPHAS = (0.05, 0.2, 0.4, 0.7)
+ALPHAS = (0.05, 0.2, 0.7)
 
 
 class SDACV(TunedClassifier):
@@ -34,8 +34,7 @@ class SDACV(TunedClassifier):
     ranking : {"entropy", "avg", "max"}, default="entropy"
         How the classes' scores of a gene are combined, as in `SDA`.
     lambda_corr : float in (0, 1], optional
-        The correlations' shrinkage, 1 − alpha. By default alpha is tuned, among 0.05, 0.2, 0.4
-        and 0.7.
+        The correlations' shrinkage, 1 − alpha. By default alpha is tuned, among 0.05, 0.2 and 0.7.
     lambda_var : float in [0, 1] or None, default=0.0
         The variances' shrinkage. At 0, a gene's units do not matter. None estimates it as `SDA`
         does, once, from all samples.
@@ -43,11 +42,12 @@ class SDACV(TunedClassifier):
         The class frequencies' shrinkage. By default it is estimated.
     priors : None, "uniform", mapping or array of shape (K,), default=None
         By default the shrunken class frequencies.
-    rule : {"priced", "min-min", "one-se"}, default="priced"
-        "priced" takes the best score after adding 0.01 for each doubling of the panel.
+    rule : {"steady", "priced", "min-min", "one-se"}, default="steady"
+        "priced" takes the best score after adding 0.01 for each doubling of the panel. "steady"
+        takes a mean of the sizes that do well by that measure, which depends far less on the seed.
     scoring : {"log_loss", "error", "balanced_error"}, default="log_loss"
     cv, n_repeats
-        As in `PAMCV`, but by default 5 folds, drawn twice.
+        As in `PAMCV`, but by default 5 folds, drawn twice for under 1,000 samples and else once.
     max_genes, calibrate, random_state, device, max_memory
         As in `PAMCV`.
     include, exclude, normalise, reference_genes
@@ -62,6 +62,7 @@ class SDACV(TunedClassifier):
     alpha_ : float
     threshold_ : int
         The chosen panel size.
+    n_repeats_ : int
     alphas_ : array of shape (A,)
     thresholds_, cv_errors_, n_genes_path_ : arrays of shape (A, T)
         `thresholds_` holds the panel sizes asked for.
@@ -89,8 +90,8 @@ class SDACV(TunedClassifier):
         lambda_freq: float | None = None,
         priors: Any = None,
         cv: Any = 5,
-        n_repeats: int = 2,
-        rule: str = "priced",
+        n_repeats: int | None = None,
+        rule: str = "steady",
         scoring: str = "log_loss",
         max_genes: int | None = None,
         calibrate: bool = True,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from shrinkda._array import Host, Place, to_numpy
 from shrinkda._model.rule import softmax
-from shrinkda._tuning.choice import Losses
+from shrinkda._tuning.choice import Losses, repeats
 from shrinkda._tuning.search import Found
 from shrinkda.estimators.base import LinearClassifier
 
@@ -21,6 +21,7 @@ class TunedClassifier(CalibratedClassifier):
     """Chooses a cell of a grid by cross-validation, then keeps the fit on all samples."""
 
     scoring: str
+    n_repeats: int | None
     _frequency: Host
     _held_out: tuple[Host, Host, Host]  # samples (N,), their classes, and their scores (N, K)
 
@@ -59,6 +60,7 @@ class TunedClassifier(CalibratedClassifier):
             "thresholds_": grid.thresholds[0],
             "cv_errors_": results["errors"].reshape(A, T),
             "n_genes_path_": grid.n_genes[0],
+            "n_repeats_": repeats(self.n_repeats, int((held_out.plan.parents.weights > 0).sum())),
             "best_index_": cell,
             "best_pairs_": [pairs[best] for best in np.flatnonzero(choice.best[0])],
             "cv_results_": results,

@@ -73,7 +73,7 @@ def cv_map(model: Any, *, ax: Axes | None = None) -> Axes:
     sizes = hasattr(model, "n_genes")  # SDACV's thresholds are its gene counts
     cell_text = "{:,.0f}" if sizes else "{:,.0f}\n({:,})"
     texts = [cell_text.format(*cell) for cell in zip(errors.flat, genes.flat, strict=True)]
-    legend = "Misclassified held-out samples" + ", over all repeats" * (model.n_repeats > 1)
+    legend = "Misclassified held-out samples" + ", over all repeats" * (model.n_repeats_ > 1)
     cell_table(ax, errors, texts if legible else None, legend)
     for cell in np.flatnonzero(model.cv_results_["best"]):
         corner, width = (cell % T - 0.5, cell // T - 0.5), 3.5 if cell == model.best_index_ else 1.5

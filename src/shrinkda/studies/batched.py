@@ -17,7 +17,7 @@ from shrinkda._folds.plan import NestedPlan, Plan, Samples
 from shrinkda._folds.risk_groups import risk_groups
 from shrinkda._folds.splitters import make_splits, random_generator, warn_if_absent
 from shrinkda._model.rule import risk_weights, softmax
-from shrinkda._tuning.choice import Tuning
+from shrinkda._tuning.choice import Tuning, repeats
 from shrinkda._tuning.outcome import errors_of_ties, held_out_scores
 from shrinkda._tuning.search import Recipe, search
 from shrinkda._tuning.sizing import Sizing
@@ -129,7 +129,8 @@ def _inner_splits(tuning: Tuning, codes: Host, rows: Host, grouping: Grouping) -
     alike = rows if grouping.replicates is None else grouping.replicates[rows]
     replicates = pd.factorize(alike)[0] if 1 < len(set(alike.tolist())) < len(rows) else None
     rng = random_generator(copy.deepcopy(tuning.random_state))
-    return make_splits(tuning.cv, codes, groups, tuning.n_repeats, rng, replicates)
+    n_repeats = repeats(tuning.n_repeats, len(codes))
+    return make_splits(tuning.cv, codes, groups, n_repeats, rng, replicates)
 
 
 def _batches(recipe: Recipe, opened: Opened, parents: list[Parent]) -> Iterator[list[Parent]]:
