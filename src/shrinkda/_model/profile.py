@@ -2,20 +2,23 @@
 
 Two sets of genes are described: the rule's heaviest, and some evenly spaced among all. A rule of
 a few genes cannot tell another tissue or another scale from one of its classes, but those can.
+The classes' means and deviations are those without batch and covariate effects, as the rule's are.
+Distances keep the effects, since new samples have them too.
 Only observed values count, since filled ones would make the classes look tighter than they are.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from shrinkda._array import Array, Host, clip, sum_squares, to_numpy
-from shrinkda._array.rows import ALL, Index, as_slice
+from shrinkda._array.rows import ALL, Index, as_slice, pick
 from shrinkda._array.tiling import Tiling, split
-from shrinkda._data.operator import Data
 from shrinkda._data.source import Source
 from shrinkda._model.rule import LinearRule
+from shrinkda._stats.training import Training
 
 MOST_GENES = 256  # in each set
 MOST_SAMPLES = 256  # of each class
@@ -63,9 +66,10 @@ def count_patients(y: Host, groups: Host | None) -> Host:
     return np.bincount(y if groups is None else y[np.unique(y + (y.max() + 1) * groups, True)[1]])
 
 
-def describe(source: Source, data: Data, y: Host, rule: LinearRule, groups: Host | None) -> Profile:
-    """`data` is `source` as the fit saw it, with its missing values filled."""
-    sizes, (weights, observed) = np.bincount(y), _weights(source, data.tiling, rule)
+def describe(source: Source, fit: Training, y: Host, rule: LinearRule, groups: Host | None) -> Profile:
+    """`fit` has a single row, whose data is `source` with its missing values filled."""
+    data = fit.data
+    sizes, (weights, observed) = np.bincount(y), _weights(source, fit, rule)
     basics = sizes, count_patients(y, groups), weights, observed, _per_million(source, data.tiling)
     kept = np.flatnonzero(sizes >= SMALLEST_CLASS)
     if not kept.size:
@@ -79,7 +83,7 @@ def describe(source: Source, data: Data, y: Host, rule: LinearRule, groups: Host
     if len(own) > MOST_GENES:
         own = np.sort(own[np.argpartition(-weights, MOST_GENES)[:MOST_GENES]])
     sets = [own, evenly(data.p, MOST_GENES)]
-    portraits = _portraits(source, data, rows, y, sizes[kept] / sizes[kept].sum(), sets)
+    portraits = _portraits(source, fit, rows, y, sizes[kept] / sizes[kept].sum(), sets)
     return Profile(*basics, len(y) - len(kept), *portraits)
 
 
@@ -87,20 +91,31 @@ def _some_rows(n: int, most: int) -> tuple[Index, int]:
     return (ALL, n) if n <= most else (evenly(n, most), most)
 
 
-def _weights(source: Source, tiling: Tiling, rule: LinearRule) -> Host:
+def _effects(fit: Training, rows: Index) -> Callable[[Index], Array] | None:
+    """What batches and covariates, if there are any, add to some genes of these samples."""
+    if (z := fit.design.nuisance) is None:
+        return None
+    columns = fit.data.place.array(z.centred[0, rows])
+    return lambda genes: columns @ pick(fit.moments.baseline[0, 1:, :], genes)
+
+
+def _weights(source: Source, fit: Training, rule: LinearRule) -> Host:
     """(2, g) each gene's weight, and the share of its values that were observed.
 
     The weight is the range of its coefficients over the classes, times its standard deviation.
     """
     if not len(rule.genes):
         return np.empty((2, 0))
-    xp, (rows, n) = tiling.place.xp, _some_rows(source.shape[0], 4 * MOST_SAMPLES)
+    tiling, (rows, n) = fit.data.tiling, _some_rows(source.shape[0], 4 * MOST_SAMPLES)
+    xp, effects = tiling.place.xp, _effects(fit, rows)
 
     def kernel(piece: slice) -> Array:
         genes = as_slice(rule.genes[piece])
         block, coef = source.dense(tiling.place, rows, genes), rule.coef[:, piece]
         seen = ~xp.isnan(block)
         block = xp.where(seen, block, rule.fill[piece]) - rule.centre[piece]
+        if effects is not None:
+            block -= effects(genes)
         weights = (xp.max(coef, axis=0) - xp.min(coef, axis=0)) * xp.sqrt(sum_squares(block.mT) / n)
         return xp.stack([weights, xp.astype(xp.count_nonzero(seen, axis=0), weights.dtype) / n])
 
@@ -123,10 +138,13 @@ def _per_million(source: Source, tiling: Tiling) -> Host | None:
 
 
 def _portraits(
-    source: Source, data: Data, rows: Index, y: Host, shares: Host, sets: list[Host]
+    source: Source, fit: Training, rows: Index, y: Host, shares: Host, sets: list[Host]
 ) -> list[Portrait | None]:
     """A portrait of each set of genes, from one pass over them all."""
+    data, design, effects = fit.data, fit.design, _effects(fit, rows)
     xp, place, tiling = data.xp, data.place, data.tiling
+    # The effects have used up some of the residuals' degrees of freedom.
+    left = float(design.degrees[0] / max(design.n[0] - design.n_classes, 1))
     n, K, genes = len(y), len(shares), np.concatenate(sets)
     in_set = np.repeat(np.eye(len(sets)), [len(part) for part in sets], axis=0)  # (m, sets)
     member, share, by_set = map(place.array, (y == np.arange(K)[:, None], shares, in_set))
@@ -136,6 +154,8 @@ def _portraits(
     def kernel(piece: slice) -> Array:
         block = data.read(rows if isinstance(rows, slice) else rows[None, :], genes[piece])[0, ...]
         seen = xp.astype(~xp.isnan(source.dense(place, rows, genes[piece])), place.dtype)
+        if effects is not None:
+            block = block - (added := effects(genes[piece]))
         # A class with hardly any observed values of a gene takes the mean of the filled ones.
         counts = member @ seen
         enough = counts >= SMALLEST_CLASS
@@ -143,7 +163,7 @@ def _portraits(
         means = xp.where(enough, member @ (block * seen), member @ block) / counts
         table[:K, piece] = means
         residuals = (block - member.mT @ means) * seen
-        within = sum_squares(residuals.mT)
+        within = sum_squares(residuals.mT) / left
         degrees = xp.sum(seen, axis=0) - xp.sum(xp.astype(enough, place.dtype), axis=0)
         variance = within / clip(degrees, 1.0, None)
         floor = FLOOR * (variance + share @ (means - share @ means) ** 2)
@@ -155,6 +175,9 @@ def _portraits(
         stretch = member.mT @ (counts / (counts - 1))
         squares = residuals * residuals * stretch
         others = clip(within - squares, 0.0, None) / clip(degrees - 1, 1.0, None)
+        if effects is not None:
+            residuals = residuals / left**0.5 + added * seen
+            squares = residuals * residuals * stretch
         squares *= stretch / (others + floor)
         counted = by_set[piece, :] * xp.astype(usable, place.dtype)[:, None]
         return xp.stack([part @ counted for part in (squares, residuals / deviation, seen)])

@@ -111,7 +111,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
                 labels.classes,
                 source.names,
                 source.shape[1],
-                describe(seen, found.parents.data, labels.codes, rule, groups),
+                describe(seen, found.parents, labels.codes, rule, groups),
                 normaliser,
                 only_adjustment(found, rule, nuisances.coding) if nuisances else None,
                 survival=labels.shares is not None,
@@ -209,9 +209,10 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         )
         return self.classes_[to_numpy(best)]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **covariates: Any) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, covariates: Any = None) -> float:
         """The share of samples that are classified correctly."""
-        right = self.predict(X, **covariates) == per_sample(y, as_source(X), "y")
+        given = {} if covariates is None else {"covariates": covariates}  # for subclasses' sake
+        right = self.predict(X, **given) == per_sample(y, as_source(X), "y")
         weights = None if sample_weight is None else to_numpy(sample_weight)
         return float(np.average(right, weights=weights))
 
