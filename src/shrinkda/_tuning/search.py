@@ -17,6 +17,7 @@ from shrinkda._tuning.candidates import Candidates
 from shrinkda._tuning.choice import Choice, Tuning, choose, eligible_cells
 from shrinkda._tuning.held_out import HeldOut
 from shrinkda._tuning.portable import finish
+from shrinkda._tuning.imbalance import without_imbalance
 from shrinkda._tuning.prepare import precise, prepare
 from shrinkda._tuning.risk import choose_by_risk
 from shrinkda._tuning.sizing import Sizing
@@ -91,6 +92,7 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates)
             return data.tiling.map(try_group, sizing.groups(span(batch), plan.n_folds))
 
         keeps = [group for batch in batches for group in try_batch(batch, held_out)]
+        held_out = without_imbalance(held_out, parents.design)
         if plan.parents.shares is None:
             aim = panel_size(K) if recipe.portable else None
             choice = choose(held_out, grid.n_genes, inherited, tuning, aim)
