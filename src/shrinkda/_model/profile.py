@@ -66,7 +66,9 @@ def count_patients(y: Host, groups: Host | None) -> Host:
     return np.bincount(y if groups is None else y[np.unique(y + (y.max() + 1) * groups, True)[1]])
 
 
-def describe(source: Source, fit: Training, y: Host, rule: LinearRule, groups: Host | None) -> Profile:
+def describe(
+    source: Source, fit: Training, y: Host, rule: LinearRule, groups: Host | None
+) -> Profile:
     """`fit` has a single row, whose data is `source` with its missing values filled."""
     data = fit.data
     sizes, (weights, observed) = np.bincount(y), _weights(source, fit, rule)

@@ -16,8 +16,8 @@ from shrinkda._stats.training import Training
 from shrinkda._tuning.candidates import Candidates
 from shrinkda._tuning.choice import Choice, Tuning, choose, eligible_cells
 from shrinkda._tuning.held_out import HeldOut
-from shrinkda._tuning.portable import finish
 from shrinkda._tuning.imbalance import without_imbalance
+from shrinkda._tuning.portable import finish
 from shrinkda._tuning.prepare import precise, prepare
 from shrinkda._tuning.risk import choose_by_risk
 from shrinkda._tuning.sizing import Sizing

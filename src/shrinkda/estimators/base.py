@@ -36,6 +36,7 @@ from shrinkda._folds.sketch import fingerprint
 from shrinkda._model.model import Model
 from shrinkda._model.profile import describe
 from shrinkda._model.rule import scatter_genes, softmax
+from shrinkda._model.scales import on_one_scale
 from shrinkda._tuning.outcome import class_means, only_adjustment, only_rule
 from shrinkda._tuning.search import Found, Recipe, search
 from shrinkda.estimators.folds import checked_weights, plan_of_fit
@@ -84,7 +85,8 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         sample_weight : a number for each sample, optional
             A sample counts as if it had been measured so many times.
         batch : a value for each sample, optional
-            Each batch's offsets are estimated beside the classes, and removed.
+            Each batch's offsets are estimated beside the classes, and removed. A batch on plainly
+            another scale is rescaled. For a new batch, use ``signature().adapt``.
         covariates : DataFrame, mapping or array, optional
             Numbers or categories, such as age and sex, whose effects are removed likewise.
             `predict` then asks for them.
@@ -101,6 +103,8 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
 
         with source.working(place, parameters.memory(self.max_memory)) as tiling:
             normaliser, seen, candidates = view.seen(source, samples.weights, tiling)
+            if nuisances and nuisances.batch is not None:
+                seen = on_one_scale(seen, nuisances.batch, labels.codes, tiling)
             found = search(recipe, open_data(seen, tiling), plan, candidates)
             warn_if_no_genes(found)
             rule, statistics = only_rule(found)

@@ -139,8 +139,8 @@ class SurvivalPAMCV(CalibratedClassifier):
         risks = self._from_scores(X, covariates, lambda s: s @ place_of(s).array(weights))
         return for_caller(risks, "predict_risk")
 
-    def score(self, X: Any, y: Any, **covariates: Any) -> float:  # type: ignore[override]
+    def score(self, X: Any, y: Any, *, covariates: Any = None) -> float:  # type: ignore[override]
         """Harrell's concordance index of `predict_risk`. Chance gives 0.5."""
         outcome = encode_outcome(y, as_source(X))
-        risks = to_numpy(self.predict_risk(X, **covariates))
+        risks = to_numpy(self.predict_risk(X, covariates=covariates))
         return float(comparable_pairs(outcome, risks).concordance)
