@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_predict
+from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -225,8 +225,10 @@ class Subclass(PAM):
     [
         Subclass(1),
         make_pipeline(FunctionTransformer(), "passthrough", PAM(1)),
+        GridSearchCV(PAM(), {"threshold": [1]}, cv=2, error_score="raise"),
+        GridSearchCV(make_pipeline(PAM()), {"pam__threshold": [1]}, cv=2, error_score="raise"),
     ],
-    ids=["subclass", "pipeline"],
+    ids=["subclass", "pipeline", "search", "search of a pipeline"],
 )
 @pytest.mark.parametrize("batched", [False, True])
 def test_pipelines_searches_and_subclasses_are_adjusted(model, batched):
