@@ -42,8 +42,16 @@ def diagonal(covariance):
     ("model", "p", "regularised"),
     [
         (LDA(), 14, lambda S: S),
-        (SDA(selection=None, lambda_corr=0.3, lambda_var=0, lambda_freq=0, calibrate=False), 14, None),
-        (SDA(selection=None, lambda_corr=0.3, lambda_var=0, lambda_freq=0, calibrate=False), 90, None),
+        (
+            SDA(selection=None, lambda_corr=0.3, lambda_var=0, lambda_freq=0, calibrate=False),
+            14,
+            None,
+        ),
+        (
+            SDA(selection=None, lambda_corr=0.3, lambda_var=0, lambda_freq=0, calibrate=False),
+            90,
+            None,
+        ),
         (PAM(0), 90, diagonal),
     ],
     ids=["LDA", "tall SDA", "wide SDA", "PAM"],
@@ -96,7 +104,7 @@ def test_inner_folds_find_nothing_in_noise_with_tied_batches(backend, model):
 @pytest.mark.parametrize("floor", [-3, 2])
 def test_sparse_equals_dense(model, gaps, floor):
     X, y, batch, covariates = cohort(TABLE)
-    X[X < floor], X[np.random.default_rng(0).random(X.shape) < gaps] = 0, np.nan
+    X[floor > X], X[np.random.default_rng(0).random(X.shape) < gaps] = 0, np.nan
     X[batch == 1] *= 4
     found, expected = (
         clone(model).fit(values, y, batch=batch, covariates=covariates)

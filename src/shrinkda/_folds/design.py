@@ -20,39 +20,36 @@ COLLINEAR = 1e-9  # A direction of z with less variance than this within classes
 
 @dataclass(frozen=True)
 class Nuisance:
-    """Each row's z, turned so that its columns are orthonormal within classes."""
+    """Each row's z, turned so that its columns are uncorrelated within classes, with length 1."""
 
-    rotation: Host  # (R, q, q)
+    rotation: Host  # (R, q, q), less the last column if there are batches
     mean: Host  # (R, 1, q) of the columns as they were given
+    rank: Host  # (R,) the number of effects that can be estimated
     centred: Host  # (R, n, q) less that mean
     within: Host  # (R, n, q) less the mean of the sample's class
     imbalance: Host  # (R, K, q) the class means less the overall mean
 
     @classmethod
     def of(cls, plan: Plan, z: Host) -> "Nuisance":
-        # A held-out sample's value has no say in the units, however wild it is.
-        trained = (plan.weights > 0)[..., None]
-        spread = np.where(trained, z, -np.inf).max(axis=1) - np.where(trained, z, np.inf).min(
-            axis=1
-        )
-        unit = np.where(spread > 0, spread, np.inf)[:, None, :]  # (R, 1, q)
-        member = plan.members()
-        present, n = plan.sizes[..., None] > 0, plan.sizes.sum(axis=1)[:, None, None]
-        sums = (member * plan.weights[:, None, :]) @ z
-        mean, means = (
-            sums.sum(1, keepdims=True) / n,
-            sums / np.where(present, plan.sizes[..., None], 1),
-        )
-        within = z - member.mT @ means
-        values, vectors = np.linalg.eigh(
-            within.mT @ ((z - mean) * plan.weights[..., None]) / unit / unit.mT
-        )
-        rotation = vectors / np.sqrt(
-            np.where(values[:, None] > COLLINEAR * n, values[:, None], np.inf)
-        )
-        rotation /= unit.mT
-        parts = (z - mean, within, (means - mean) * present)
-        return cls(rotation, mean, *(part @ rotation for part in parts))
+        member, weights, sizes = plan.members(), plan.weights[:, None, :], plan.sizes[..., None]
+        n = sizes.sum(axis=1, keepdims=True)
+        mean = weights @ z / n
+        # The last batch is known by being none of the others, which saves a sum over every gene.
+        q = z.shape[1] - bool(plan.samples.n_batches)
+        centred = z[:, :q] - mean[..., :q]
+        imbalance = (member * weights) @ centred / np.where(sizes > 0, sizes, np.inf)
+        within = centred - member.mT @ imbalance
+
+        variance = weights @ centred**2 / n  # (R, 1, q)
+        unit = np.where(variance > (COLLINEAR * mean[..., :q]) ** 2, np.sqrt(variance), np.inf)
+        values, vectors = np.linalg.eigh((within.mT * weights) @ centred / unit / unit.mT)
+        real = values[:, None, :] > COLLINEAR * n
+        # Eigenvectors of equal values are arbitrary. The symmetric root does not depend on them.
+        root = vectors / np.sqrt(np.where(real, values[:, None, :], np.inf)) @ vectors.mT
+        rotation = np.zeros((len(plan), z.shape[1], q))
+        rotation[:, :q] = root = root / unit.mT
+        parts = (centred, within, imbalance)
+        return cls(rotation, mean, real.sum(axis=(1, 2)), *(part @ root for part in parts))
 
 
 @dataclass(frozen=True)
@@ -82,7 +79,7 @@ class Design(Rows):
     @cached_property
     def degrees(self) -> Host:
         """(R,) of freedom of the residuals: n − K, less one for each effect."""
-        effects = 0 if self.nuisance is None else self.nuisance.rotation.any(axis=1).sum(axis=1)
+        effects = 0 if self.nuisance is None else self.nuisance.rank
         return np.maximum(self.n - (self.sizes > 0).sum(axis=1) - effects, 1)
 
     @cached_property
