@@ -96,10 +96,13 @@ def main() -> None:
     known, left = table[table["what"] == "known"], table[table["what"] == "left out"]
     scale, by = table[table["what"].str.contains(",")], ["genes", "estimator"]
     refusals = scale.groupby(["what", "genes"])[["flagged", "of"]].sum().unstack()
+    by_set = rates(known, ["set"], by)
+    by_class = rates(left, ["set", "left out"], by)
     for title, result in {
-        "New samples of known classes flagged, %": rates(known, ["set"], by),
-        "The same by left-out class (-1: none), %": rates(known, ["set", "left out"], by),
-        "Samples of a left-out class flagged, %": rates(left, ["set", "left out"], by),
+        "New samples of known classes flagged, %": by_set,
+        "The same, over the sets": by_set.agg(["mean", "max"]).round(1),
+        "Samples of a left-out class flagged, %": by_class,
+        "The same, over the classes": by_class.agg(["median", "count"]).round(1),
         "Refused for their scale": refusals,
     }.items():
         print(f"\n{title}\n{result.to_string()}")

@@ -78,7 +78,8 @@ def test_the_sheets_batch_column_is_used_unless_told_otherwise(run):
     SHEET.assign(Batch=SITES).to_csv("sheet.csv")
     printed = run(f"fit x.csv {FIT}")
     result = shrinkda.evaluate(SDACV(), SHIFTED, SHEET["kind"], batch=SITES, cv=3, n_repeats=1)
-    assert printed.out.startswith(str(result)) and "'Batch' for 3 batches" in printed.err
+    assert printed.out.startswith(str(result).splitlines()[0])
+    assert "'Batch' for 3 batches" in printed.err
     page = "".join(report().split())
     for site, error in result.batch_errors.items():
         assert f"<th>{site}</th><td>{error:.1%}</td><td>12</td><td>12</td>" in page

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from shrinkda import PAM, PAMCV, SDACV, Signature
-from shrinkda.signature import SignatureWarning
+from shrinkda.signature import SignatureWarning, transform
 
 pytestmark = pytest.mark.filterwarnings("error::shrinkda.signature.SignatureWarning")
 
@@ -58,6 +58,10 @@ def test_a_patient_measured_on_the_panel_alone_at_any_depth(cycles, tmp_path):
     close(signature.predict_proba(panel.iloc[4]), expected[4:5])
     assert (signature.adapt(panel).predict(panel) == signature.predict(panel)).mean() > 0.8
 
+    if not cycles:
+        close(signature.predict_proba(X[60:] / 1e5), expected)
+        with pytest.raises(ValueError, match="on a log scale already"):
+            signature.predict(np.log2(X + 1))
     with pytest.warns(SignatureWarning, match="Reference gene .* is absent"):
         signature.predict(panel.drop(columns=signature.reference_genes[0]))
     with pytest.raises(ValueError, match="1 of the 4 reference genes"):
@@ -127,4 +131,5 @@ def test_a_site_with_values_of_another_kind_gets_its_own_transform(
     with pytest.warns(SignatureWarning, match="for this site"):
         adapted, calls = signature.adapt(site), signature.predict(site, recentre=True)
     assert adapted.transform == expected and adapted.predict(site.iloc[3]) == calls[3]
-    assert np.mean(calls == signature.predict(trained[60:])) > 0.85
+    plain, logs = SDACV().fit(transform(trained[:60], normalise), Y[:60]), transform(site, expected)
+    close(adapted.predict_proba(site), plain.signature().adapt(logs).predict_proba(logs))

@@ -209,12 +209,13 @@ def _units(data: Data, result: Any) -> str:
 
 
 def _intervals(units: str, *, cross_validated: bool) -> str:
-    size = f"the number of {units}"
+    size = f"the number of {'independent samples' if units == 'batches' else units}"
+    between = ", or less where the results varied between batches" if units == "batches" else ""
     if cross_validated:
         size = f"half {size} (a quarter, for the area's upper limit)"
     return (
         "Each class was scored against all others. The 95% intervals are Clopper–Pearson intervals "
         "for rates (Clopper and Pearson 1934, Biometrika 26:404) and score intervals for the area "
         "under the ROC curve (with the variance of Hanley and McNeil 1982, Radiology 143:29), "
-        f"taking {size} as the sample size."
+        f"taking {size} as the sample size{between}."
     )

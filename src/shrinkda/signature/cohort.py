@@ -14,12 +14,14 @@ from shrinkda._array.tiling import split
 from shrinkda._data.inputs import as_source, some
 from shrinkda._data.source import Source
 from shrinkda._model.normaliser import (
+    LARGEST_LOG,
     Normaliser,
     first_cell,
     on_host,
     per_million,
     refuse_negative,
 )
+from shrinkda._model.profile import evenly
 from shrinkda._names import GeneMap, describes_samples, is_counter, match_genes
 from shrinkda.signature.genes import BLOCK, Genes
 from shrinkda.signature.parts import Parts, ReferenceGenes
@@ -27,6 +29,7 @@ from shrinkda.signature.training import as_text, digest
 
 # For log-CPM, a cohort must have these shares of the training genes and of their counts.
 LEAST_GENES, LEAST_COUNTS = 0.1, 0.25
+FEWEST_TO_TELL = 50  # background genes, for telling logs from counts at a low depth
 FEWEST_RANKED = 30  # of the training genes, for a portable signature
 
 
@@ -275,6 +278,11 @@ class Cohort:
                 f"Reference gene {some(names[~present], 20)} is absent, so the others normalise."
             )
         self._refuse_values(source)
+        if not self._logged and self._looks_logged():
+            raise ValueError(
+                "The signature takes counts or intensities and logs them itself, but X seems to be "
+                "on a log scale already."
+            )
         values = Genes(source, present, None, len(self.samples)).read(slice(None))
         normaliser = Normaliser("reference", reference.positions, reference.levels, self._logged)
         if (lacking := np.isnan(factors := normaliser.reference_factors(values))).any():
@@ -283,6 +291,19 @@ class Cohort:
                 "missing or zero. Remove those samples."
             )
         return factors
+
+    def _looks_logged(self) -> bool:
+        """Whether the background has small fractions, in a narrower range than any counts have."""
+        if (background := self._signature.background) is None:
+            return False
+        columns = self._locate(background.genes)[0]
+        if (present := columns >= 0).sum() < FEWEST_TO_TELL:
+            return False
+        raw = Genes(self._take(columns[present], lenient=True), present, None, len(self.samples))
+        values = raw.read(evenly(raw.n, 8))
+        if not ((values := values[values > 0]) % 1).any():
+            return False
+        return bool(values.max() <= min(LARGEST_LOG, 10 * np.median(values)))
 
     def _counted(self) -> tuple[Host, float]:
         """The columns of a sample's total, and the share of a training total that they hold."""
