@@ -82,9 +82,10 @@ class DenseSamples:
         return DenseSamples(*(x if x is None else xp.take(x, genes, axis=-1) for x in parts))
 
     def times(self, coef: Array) -> Array:
-        return product(
-            coef if self.scale is None else coef * self.scale[:, None, :], self.values.mT
-        )
+        coef = coef if self.scale is None else coef * self.scale[:, None, :]
+        if self.values.shape[0] == coef.shape[0] and self.values.shape[1] > coef.shape[1]:
+            return (self.values @ coef.mT).mT  # BLAS is quicker with the longer side first.
+        return product(coef, self.values.mT)
 
     @cached_property
     def _by_gene(self) -> Array:

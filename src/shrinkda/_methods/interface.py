@@ -6,7 +6,7 @@ adds the priors, because calibration treats them apart.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -65,12 +65,17 @@ class Rules:
         return products + self.intercept[..., None]
 
 
+# Says which of some genes each row keeps, (R, g), at an alpha's position and a threshold. It is
+# asked once a cell has been chosen, for the gene table's `cv_frequency`.
+Keeps: TypeAlias = Callable[[int, float, Host], Host]
+
+
 @dataclass(frozen=True)
 class Trial:
     """Some rows' results at every cell."""
 
     evidence: Array  # (R, A, T, K, m) of their held-out samples
-    keeps: Callable[[int, float, Host], Host]  # (R, g) for an alpha's position, threshold and genes
+    keeps: Keeps
 
 
 class Path(Protocol):
@@ -85,7 +90,7 @@ class Path(Protocol):
 
 
 class Needs(NamedTuple):
-    """The size of a method's work, from which the search sizes its batches."""
+    """The size of a method's work, from which the search decides how many rows to fit at once."""
 
     cells: int = 1
     decomposes: bool = False  # the scatter of all genes

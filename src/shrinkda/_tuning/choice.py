@@ -59,14 +59,16 @@ class Losses:
 
     def standard_error(self) -> Host:
         """(P, C) over distinct samples. A sample's repeats are summed, since they add no news."""
-        errors = self.mean()
-        for mean, values, shares, samples in zip(errors, *vars(self).values(), strict=True):
-            order = np.argsort(samples, kind="stable")[np.count_nonzero(samples < 0) :]
-            starts = np.flatnonzero(np.diff(samples[order], prepend=-1))
-            terms = (values - mean[:, None]) * shares
-            if len(starts) < len(order):
-                terms = np.add.reduceat(terms[:, order], starts, axis=1)
-            mean[:] = np.sqrt(np.vecdot(terms, terms) * len(starts) / max(len(starts) - 1, 1))
+        errors = np.empty(self.values.shape[:2])
+        for parent, mean in enumerate(self.mean()):
+            samples, shares = self.samples[parent], self.shares[parent]
+            terms = (self.values[parent] - mean[:, None]) * shares
+            counts = np.bincount(samples[samples >= 0])
+            if (n := np.count_nonzero(counts)) < counts.sum():
+                order = np.argsort(samples, kind="stable")[-counts.sum() :]
+                starts = (np.cumsum(counts) - counts)[counts > 0]
+                terms = np.add.reduceat(terms.take(order, axis=1), starts, axis=1)
+            errors[parent] = np.sqrt(np.vecdot(terms, terms) * n / max(n - 1, 1))
         return errors
 
 
@@ -134,12 +136,13 @@ def choose(
     cells = np.argsort(~best, axis=1, kind="stable")[:, :most]
     cells = np.where(np.take_along_axis(best, cells, axis=1), cells, cell[:, None])
     # Equal priors with the balanced error tune the boundaries of the evidence alone.
-    found = held_out.calibrated(cells, estimated, balanced & (np.ptp(priors, axis=1) == 0))
-    winner = np.arange(P), found[2].round(6).argmin(axis=1)
+    full_priors = balanced & (np.ptp(priors, axis=1) == 0)
+    factor, weight, loss = held_out.calibrated(cells, estimated, full_priors)
+    winner = np.arange(P), loss.round(6).argmin(axis=1)
     if not tuning.calibrate:
         return Choice(cells[winner], best, np.ones(P), np.log(priors), losses)
-    offset = found[1][winner][:, None] * np.log(estimated) + np.log(priors / estimated)
-    return Choice(cells[winner], best, found[0][winner], offset, losses)
+    offset = weight[winner][:, None] * np.log(estimated) + np.log(priors / estimated)
+    return Choice(cells[winner], best, factor[winner], offset, losses)
 
 
 def _best_cells(losses: Losses, sizes: Host, n: Host, tuning: Tuning, aim: int | None) -> Host:

@@ -8,7 +8,7 @@ import numpy as np
 from shrinkda._array import Array
 from shrinkda._data.operator import Data
 from shrinkda._folds.design import Design
-from shrinkda._folds.plan import Plan
+from shrinkda._folds.plan import NestedPlan, Plan
 from shrinkda._stats.censoring import fill_values
 from shrinkda._stats.moments import Moments
 from shrinkda._stats.observed import summarise_observed
@@ -21,7 +21,15 @@ SEPARATED = 100  # Float32 loses a deviation within classes that is this much be
 class Prepared:
     parents: Training
     fill: Array | None  # (P, p) what missing values count as, if there are any
-    others: Moments | None  # of the other rows, if they shared the parents' pass over the data
+    others: Moments | None  # of all children, if they shared the parents' pass over the data
+
+    def children(self, plan: NestedPlan, rows: slice) -> Training:
+        """Some of the children, each on its parent's data."""
+        data = self.parents.data[plan.parent[rows]]
+        design = Design(plan.children[rows], data.place)
+        if self.others is None:
+            return precise(Training.of(data, design))
+        return Training(data, design, self.others)
 
 
 def prepare(data: Data, parents: Plan, others: Plan | None = None) -> Prepared:
@@ -30,6 +38,7 @@ def prepare(data: Data, parents: Plan, others: Plan | None = None) -> Prepared:
     if data.gaps:
         fill = fill_values(summarise_observed(data, parents.weights))
         data = data.filled(data.place.array(fill - data.place.array(data.centre, fill.dtype)))
+    # One pass can serve parents and children together only if all read the same values.
     together = others is not None and data.version is None
     plan = Plan.joined([parents, others]) if others is not None and together else parents
     P = len(parents)

@@ -1,16 +1,14 @@
 """Fit a plan. A single fit, a tuning search and a nested study differ only in its rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkda._array import Array, Host
+from shrinkda._array import Array
 from shrinkda._array.tiling import span
 from shrinkda._data.operator import Data
-from shrinkda._folds.design import Design
 from shrinkda._folds.plan import NestedPlan
-from shrinkda._methods.interface import Cell, Grid, Inherited, Method, Path, Rules
+from shrinkda._methods.interface import Cell, Grid, Inherited, Keeps, Method, Path, Rules
 from shrinkda._methods.portable import Portable, panel_size
 from shrinkda._stats.training import Training
 from shrinkda._tuning.candidates import Candidates
@@ -18,7 +16,7 @@ from shrinkda._tuning.choice import Choice, Tuning, choose, eligible_cells
 from shrinkda._tuning.held_out import HeldOut
 from shrinkda._tuning.imbalance import without_imbalance
 from shrinkda._tuning.portable import finish
-from shrinkda._tuning.prepare import precise, prepare
+from shrinkda._tuning.prepare import prepare
 from shrinkda._tuning.risk import choose_by_risk
 from shrinkda._tuning.sizing import Sizing
 
@@ -45,20 +43,18 @@ class Found:
     choice: Choice
     rules: Rules  # at the chosen cells, before calibration
     held_out: HeldOut | None
-    keeps: list[Callable[[int, float, Host], Host]]  # `Trial.keeps` of each group of children
+    keeps: list[Keeps]  # of each chunk of children
 
 
 def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates) -> Found:
     """Fit the parents, try their grids on their children, and keep each parent's best cell."""
     method = Portable(recipe.method) if recipe.portable else recipe.method
     tuning, P = recipe.tuning, len(plan.parents)
-    K, m = plan.parents.samples.n_classes, plan.children.held_out.shape[1]
-    sizing = Sizing.of(method, data.tiling, data.n, data.p, K, m)
-    batches = sizing.batches(P, plan.n_folds) if tuning else []
-
-    # If the children are a single batch, they share the parents' pass over the data.
-    prepared = prepare(data, plan.parents, plan.children if len(batches) == 1 else None)
-    parents, data = candidates.applied(prepared.parents, np.arange(P)), prepared.parents.data
+    samples, m = plan.parents.samples, plan.children.held_out.shape[1]
+    sizing = Sizing.of(method, data.tiling, data.n, data.p, samples, m)
+    one_pass = tuning is not None and len(sizing.passes(P, plan.n_folds)) == 1
+    prepared = prepare(data, plan.parents, plan.children if one_pass else None)
+    parents = candidates.applied(prepared.parents, np.arange(P))
     if not parents.moments.n_varying.all():
         which = (
             "column of X" if parents.excluded is None else "gene that is not excluded or too rare"
@@ -72,29 +68,15 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates)
     if tuning is not None:
         n_genes = grid.n_genes.reshape(P, -1)
         eligible_cells(n_genes, tuning.max_genes)  # This refuses before the expensive part.
-        held_out = HeldOut.empty(data.tiling, plan, n_genes.shape[1])
-
-        def try_batch(batch: slice, held_out: HeldOut) -> list[Callable[[int, float, Host], Host]]:
-            own, design = data[plan.parent[batch]], Design(plan.children[batch], data.place)
-            if prepared.others is None:
-                children = precise(Training.of(own, design))
-            else:
-                children = Training(own, design, prepared.others)
-            children = candidates.applied(children, plan.parent[batch])
-
-            def try_group(group: slice) -> Callable[[int, float, Host], Host]:
-                rows = slice(batch.start + group.start, batch.start + group.stop)
-                parent = plan.parent[rows]
-                trial = method.fit(children[group], inherited[parent]).trial(grid[parent])
-                held_out.put(rows, trial.evidence)
-                return trial.keeps
-
-            return data.tiling.map(try_group, sizing.groups(span(batch), plan.n_folds))
-
-        keeps = [group for batch in batches for group in try_batch(batch, held_out)]
+        held_out = HeldOut.empty(parents.data.tiling, plan, n_genes.shape[1])
+        for rows in sizing.passes(P, plan.n_folds):
+            children = candidates.applied(prepared.children(plan, rows), plan.parent[rows])
+            chunks = sizing.chunks(span(rows), plan.n_folds)
+            keeps += _try_grid(method, children, rows.start, chunks, inherited, grid, held_out)
+            del children  # Their memory is needed for the next pass.
         held_out = without_imbalance(held_out, parents.design)
         if plan.parents.shares is None:
-            aim = panel_size(K) if recipe.portable else None
+            aim = panel_size(samples.n_classes) if recipe.portable else None
             choice = choose(held_out, grid.n_genes, inherited, tuning, aim)
         else:
             choice = choose_by_risk(held_out, n_genes, tuning.max_genes)
@@ -106,3 +88,24 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates)
     return Found(
         recipe.method, parents, prepared.fill, inherited, path, grid, choice, rules, held_out, keeps
     )
+
+
+def _try_grid(
+    method: Method,
+    children: Training,
+    first: int,
+    chunks: list[slice],
+    inherited: Inherited,
+    grid: Grid,
+    held_out: HeldOut,
+) -> list[Keeps]:
+    """Fit consecutive children, from number `first`, and put their evidence in `held_out`."""
+
+    def try_chunk(chunk: slice) -> Keeps:
+        rows = slice(first + chunk.start, first + chunk.stop)
+        parent = held_out.plan.parent[rows]
+        trial = method.fit(children[chunk], inherited[parent]).trial(grid[parent])
+        held_out.put(rows, trial.evidence)
+        return trial.keeps
+
+    return children.data.tiling.map(try_chunk, chunks)

@@ -4,28 +4,32 @@ from dataclasses import dataclass
 
 from shrinkda._array.budget import SURELY_FREE
 from shrinkda._array.tiling import Tiling, split
+from shrinkda._folds.plan import Samples
 from shrinkda._methods.interface import Method
 
-GROUP_BYTES = 4 << 20  # The rows that a CPU thread fits together stay in its cache.
+CHUNK_BYTES = 4 << 20  # The rows that a CPU thread fits together stay in its cache.
 PARENT_BYTES = 24 << 20  # More parents than this would save no more of Python's time.
 
 
 @dataclass(frozen=True)
 class Sizing:
-    """A *batch* of rows has its moments taken in one pass, and a *group* of them is then fitted."""
+    """One *pass* over the data gives many rows' moments. They are then fitted in *chunks*."""
 
     tiling: Tiling
     moments: int  # bytes for each row
     fitting: int
     scores: int
     strengths: int
-    reads_all: bool  # whether fitting a group takes further passes over the data
-    laborious: bool  # whether it takes such passes or many steps, so that groups should be large
+    reads_all: bool  # whether fitting a chunk takes further passes over the data
+    laborious: bool  # whether it takes such passes or many steps, so that chunks should be large
 
     @classmethod
-    def of(cls, method: Method, tiling: Tiling, n: int, p: int, K: int, m: int) -> "Sizing":
+    def of(
+        cls, method: Method, tiling: Tiling, n: int, p: int, samples: Samples, m: int
+    ) -> "Sizing":
         """For rows that hold out m of n samples. A job with no room for one row is refused."""
         needs, size, require = method.needs(p), tiling.place.itemsize, tiling.budget.require
+        K, q = samples.n_classes, 0 if samples.nuisance is None else samples.nuisance.shape[1]
         side = min(n, p) * needs.decomposes
         require(
             8 * 6 * side**2,
@@ -33,7 +37,7 @@ class Sizing:
             "decomposition",
             "Use PAM, PAMCV, SDACV or SDA(diagonal=True), which need none, or keep fewer genes",
         )
-        moments = size * ((K + 3) * p + 3 * K * n)
+        moments = size * ((K + q + 3) * p + 3 * (K + 2 * q) * n)
         by_gene = size * p * (2 + 3 * K * (needs.shortlist > 0))
         strengths = size * p * 2 * len(method.alphas)  # of a parent
         require(
@@ -49,7 +53,7 @@ class Sizing:
         return cls(tiling, moments, fitting, scores, strengths, needs.decomposes, laborious)
 
     def _room(self, on_a_cpu: int) -> int:
-        """Bytes for one batch or group. Several can be in hand at once."""
+        """Bytes for one pass or chunk. Several can be in hand at once."""
         budget, gpu = self.tiling.budget, self.tiling.place.gpu
         return budget.at_most(budget.total if gpu else on_a_cpu, 1 / (4 * self.tiling.threads))
 
@@ -65,14 +69,15 @@ class Sizing:
         room = max(PARENT_BYTES, min(self.tiling.budget.data_bytes, SURELY_FREE))
         return max(1, self._room(room) // each)
 
-    def batches(self, n_parents: int, n_folds: int) -> list[slice]:
+    def passes(self, n_parents: int, n_folds: int) -> list[slice]:
         """Of the children. Several parents were put together only if all their children fit."""
         count = n_parents * n_folds
         return split(count, count if n_parents > 1 else self._room(self._large) // self.moments - 1)
 
-    def groups(self, count: int, n_folds: int) -> list[slice]:
-        """Of so many children. A group has whole parents' children, or some of one parent's."""
-        room = self._room(SURELY_FREE if self.laborious else GROUP_BYTES)
+    def chunks(self, count: int, n_folds: int) -> list[slice]:
+        """Of so many children. A chunk has whole parents' children, or some of one parent's."""
+        usual = min(max(CHUNK_BYTES, n_folds * self.fitting), 4 * CHUNK_BYTES)
+        room = self._room(SURELY_FREE if self.laborious else usual)
         most, each = room // self.fitting, self.fitting // self.tiling.place.itemsize
         if count <= n_folds:
             return self.tiling.even(count, most, 8 * each)

@@ -4,6 +4,7 @@ import collections
 import copy
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,10 @@ import pandas as pd
 
 from shrinkda._array import Host
 from shrinkda._array.rows import padded
+from shrinkda._array.tiling import span
 from shrinkda._folds.labels import Labels
 from shrinkda._folds.nuisance import Nuisances
-from shrinkda._folds.plan import NestedPlan, Plan, Samples
+from shrinkda._folds.plan import NestedPlan, Plan, Samples, Splits
 from shrinkda._folds.risk_groups import risk_groups
 from shrinkda._folds.splitters import make_splits, random_generator, warn_if_absent
 from shrinkda._model.rule import risk_weights, softmax
@@ -52,37 +54,24 @@ def fit_folds(
     found: dict[int, Calls] = {}
     if genes is not None and (included := opened.candidates.included) is not None:
         genes = [np.union1d(own, np.flatnonzero(included)) for own in genes]
-    for present, numbers in _by_classes(folds).items():
-        known = Labels(labels.classes[list(present)], labels.codes, labels.sizes[list(present)])
-        recipe = recipe_of(with_priors_of(estimator, labels, list(present)), known, selecting)
+    for present, numbers in _by_classes(folds):
+        known = Labels(labels.classes[present], labels.codes, labels.sizes[present])
+        recipe = recipe_of(with_priors_of(estimator, labels, present.tolist()), known, selecting)
         samples = Samples(len(present))
         samples = samples if nuisances is None else nuisances.added_to(samples)
+        rows_of = partial(_rows, present, known.classes, samples, grouping, recipe.tuning)
         parents = [
-            _parent(
-                i,
-                folds[i],
-                None if genes is None else genes[i],
-                present,
-                known,
-                samples,
-                grouping,
-                recipe,
-            )
+            Parent(i, folds[i], None if genes is None else genes[i], *rows_of(folds[i]))
             for i in numbers
         ]
-
-        def fit(
-            batch: list[Parent], recipe: Recipe = recipe, present: Any = present
-        ) -> list[Calls]:
-            return _fit(recipe, opened, batch, np.array(present), len(labels.classes), average_ties)
-
-        batches = list(_batches(recipe, opened, parents))
-        for batch, calls in zip(batches, opened.data.tiling.map(fit, batches), strict=True):
-            found |= {parent.number: own for parent, own in zip(batch, calls, strict=True)}
+        fit = partial(_fit, recipe, opened, present, len(labels.classes), average_ties)
+        sets = list(_together(recipe, opened, parents))
+        for some, calls in zip(sets, opened.data.tiling.map(fit, sets), strict=True):
+            found |= {parent.number: own for parent, own in zip(some, calls, strict=True)}
     return [found[number] for number in range(len(folds))]
 
 
-def _by_classes(folds: list[Fold]) -> dict[tuple[int, ...], list[int]]:
+def _by_classes(folds: list[Fold]) -> list[tuple[Host, list[int]]]:
     """The folds' numbers, by the classes that they train on. A fit knows of no others."""
     numbers = collections.defaultdict(list)
     for number, fold in enumerate(folds):
@@ -90,24 +79,23 @@ def _by_classes(folds: list[Fold]) -> dict[tuple[int, ...], list[int]]:
         codes = fold.codes[fold.train] if fold.follow_up is None else fold.codes
         present = np.flatnonzero(np.bincount(codes))
         numbers[tuple(present.tolist())].append(number)
-    return numbers
+    return [(np.array(present), own) for present, own in numbers.items()]
 
 
-def _parent(
-    number: int,
-    fold: Fold,
-    genes: Host | None,
-    present: tuple[int, ...],
-    known: Labels,
+def _rows(
+    present: Host,
+    classes: Host,
     samples: Samples,
     grouping: Grouping,
-    recipe: Recipe,
-) -> Parent:
-    """A fold's rows of the plan. Its inner folds are those that `fit` would draw."""
+    tuning: Tuning | None,
+    fold: Fold,
+) -> tuple[Plan, Plan]:
+    """A fold's row of the plan, and its children: the inner folds that `fit` would draw."""
+    # A held-out sample of an absent class gets another's number here, which nothing reads.
     codes = np.searchsorted(present, fold.codes).clip(max=len(present) - 1).astype(np.int16)
     train = np.bincount(fold.train, minlength=len(codes)).astype(np.uint32)
     row = Plan(samples, train[None, :], fold.test[None, :], codes[None, :])
-    own = Labels(known.classes, codes[fold.train].astype(int), np.bincount(codes[fold.train]))
+    own = Labels(classes, codes[fold.train].astype(int), np.bincount(codes[fold.train]))
     if fold.follow_up is not None:
         own = risk_groups(fold.follow_up[fold.train], len(present))
         shares = np.zeros((1, len(codes), len(present)))
@@ -115,15 +103,15 @@ def _parent(
         row = replace(row, labels=shares.argmax(axis=2), shares=shares)
     if not fold.permutation:
         own.warn_if_small()
-    if recipe.tuning is None:
-        return Parent(number, fold, genes, row, row[:0])
-    splits = _inner_splits(recipe.tuning, own.codes, fold.train, grouping)
+    if tuning is None:
+        return row, row[:0]
+    splits = _inner_splits(tuning, own.codes, fold.train, grouping)
     if not fold.permutation:
         warn_if_absent(splits, own)
-    return Parent(number, fold, genes, row, row.children(splits, fold.train))
+    return row, row.children(splits, fold.train)
 
 
-def _inner_splits(tuning: Tuning, codes: Host, rows: Host, grouping: Grouping) -> Any:
+def _inner_splits(tuning: Tuning, codes: Host, rows: Host, grouping: Grouping) -> Splits:
     groups = pd.factorize(grouping.within(rows))[0] if grouping.given else None
     # A sample that an outer fold draws twice is its own replicate.
     alike = rows if grouping.replicates is None else grouping.replicates[rows]
@@ -133,7 +121,7 @@ def _inner_splits(tuning: Tuning, codes: Host, rows: Host, grouping: Grouping) -
     return make_splits(tuning.cv, codes, groups, n_repeats, rng, replicates)
 
 
-def _batches(recipe: Recipe, opened: Opened, parents: list[Parent]) -> Iterator[list[Parent]]:
+def _together(recipe: Recipe, opened: Opened, parents: list[Parent]) -> Iterator[list[Parent]]:
     """Parents with equally many children, and about as many genes, as many as fit at once."""
     data, alike = opened.data, collections.defaultdict(list)
     together = data.shares_passes and opened.of_rows is None
@@ -144,25 +132,30 @@ def _batches(recipe: Recipe, opened: Opened, parents: list[Parent]) -> Iterator[
         while waiting:
             widest = waiting[0]
             p = data.p if widest.genes is None else len(widest.genes)
-            K, m = widest.row.samples.n_classes, widest.children.held_out.shape[1]
-            sizing = Sizing.of(recipe.method, data.tiling, data.n, p, K, m)
+            samples, m = widest.row.samples, widest.children.held_out.shape[1]
+            sizing = Sizing.of(recipe.method, data.tiling, data.n, p, samples, m)
             most = sizing.parents_at_once(n_folds, 0 if widest.genes is None else data.n * p)
-            count = data.tiling.even(len(waiting), most if together else 1)[-1]
-            yield waiting[: count.stop - count.start]
-            waiting = waiting[count.stop - count.start :]
+            count = span(data.tiling.even(len(waiting), most if together else 1)[-1])
+            yield waiting[:count]
+            waiting = waiting[count:]
 
 
 def _fit(
-    recipe: Recipe, opened: Opened, batch: list[Parent], present: Host, K: int, average_ties: bool
+    recipe: Recipe, opened: Opened, present: Host, K: int, average_ties: bool, parents: list[Parent]
 ) -> list[Calls]:
-    plan = NestedPlan(*(Plan.joined(rows) for rows in zip(*(p[-2:] for p in batch), strict=True)))
-    data, candidates, _ = opened if opened.of_rows is None else opened.of_rows(batch[0].fold.train)
-    given = [parent.genes for parent in batch if parent.genes is not None]
+    plan = NestedPlan(
+        Plan.joined([parent.row for parent in parents]),
+        Plan.joined([parent.children for parent in parents]),
+    )
+    data, candidates, _ = (
+        opened if opened.of_rows is None else opened.of_rows(parents[0].fold.train)
+    )
+    given = [parent.genes for parent in parents if parent.genes is not None]
     if given:
         columns = padded(np.concatenate(given), np.array(list(map(len, given))))
         data, candidates = data.select(columns), candidates.select(columns)
     found = search(recipe, data, plan, candidates)
-    warn_if_no_genes(found, np.flatnonzero([not parent.fold.permutation for parent in batch]))
+    warn_if_no_genes(found, np.flatnonzero([not parent.fold.permutation for parent in parents]))
     probabilities = np.zeros((*plan.parents.held_out.shape, K))
     scores = held_out_scores(found)
     probabilities[..., present], codes = softmax(scores), present[scores.argmax(axis=2)]
@@ -171,7 +164,7 @@ def _fit(
     mean_errors = errors_of_ties(found) if tied else None
 
     calls = []
-    for i, (_, fold, genes, _, _) in enumerate(batch):
+    for i, (_, fold, genes, _, _) in enumerate(parents):
         m, used = len(fold.test), np.sort(found.rules.genes[i][found.rules.genes[i] >= 0])
         errors = np.count_nonzero(codes[i, :m] != fold.codes[fold.test])
         if mean_errors is not None and found.choice.best[i].sum() > 1:

@@ -32,51 +32,52 @@ class Job:
 
     def __call__(self, folds: list[Fold]) -> list[Outcome]:
         outcomes = [Outcome(f.permutation, f.test, f.codes[f.test], [], []) for f in folds]
-        learnable = [i for i, fold in enumerate(folds) if np.ptp(fold.codes[fold.train])]
         with self.data.on_its_device():
             for selector in self.selectors:
-                numbers, genes = learnable, None
-                counts = dict.fromkeys(numbers, self.data.X.shape[1])
-                if selector is not None:
-                    chosen = self._select(selector, [folds[i] for i in numbers])
-                    counts = dict(zip(numbers, map(len, chosen), strict=True))
-                    numbers, genes = (
-                        [i for i in numbers if counts[i]],
-                        [g for g in chosen if len(g)],
-                    )
-                usable = [folds[i] for i in numbers]
-                table = [
-                    self._classify(classifier, usable, genes) for classifier in self.classifiers
-                ]
-                calls = dict(zip(numbers, zip(*table, strict=True), strict=True))
+                n_genes, calls = self._with_selector(selector, folds)
                 for i, (fold, outcome) in enumerate(zip(folds, outcomes, strict=True)):
-                    outcome.n_genes.append(counts.get(i, 0))
-                    outcome.calls.append(list(calls.get(i) or [self._guess(fold)] * len(table)))
+                    outcome.n_genes.append(n_genes.get(i, 0))
+                    outcome.calls.append([own.get(i) or self._guess(fold) for own in calls])
         return outcomes
 
+    def _with_selector(
+        self, selector: Nested | None, folds: list[Fold]
+    ) -> tuple[dict[int, int], list[dict[int, Calls]]]:
+        """The gene count and each classifier's calls, by fold, where there is anything to learn."""
+        usable = {i: fold for i, fold in enumerate(folds) if np.ptp(fold.codes[fold.train])}
+        genes, n_genes = None, dict.fromkeys(usable, self.data.X.shape[1])
+        if selector is not None:
+            chosen = dict(zip(usable, self._select(selector, list(usable.values())), strict=True))
+            n_genes = {i: len(own) for i, own in chosen.items() if len(own)}
+            genes = [chosen[i] for i in n_genes]
+        found = (
+            self._classify(each, [folds[i] for i in n_genes], genes) for each in self.classifiers
+        )
+        return n_genes, [dict(zip(n_genes, calls, strict=True)) for calls in found]
+
     def _select(self, selector: Nested, folds: list[Fold]) -> list[Host]:
-        design = self.labels, self.grouping
+        known = self.labels, self.grouping
         if selector.view is None or self._has_batches():
-            return [loop.select(selector, self.data, fold, *design) for fold in folds]
+            return [loop.select(selector, self.data, fold, *known) for fold in folds]
         with self.data.opened_for(selector.estimator, selector.view) as data:
             found = fit_folds(
-                selector.estimator, data, folds, None, *design, self.nuisances, selecting=True
+                selector.estimator, data, folds, None, *known, self.nuisances, selecting=True
             )
         return [calls.genes for calls in found]
 
     def _classify(self, model: Nested, folds: list[Fold], genes: list[Host] | None) -> list[Calls]:
-        design = self.labels, self.grouping
+        known = self.labels, self.grouping
         if model.view is not None and not self._has_batches():
             with self.data.opened_for(model.estimator, model.view) as data:
                 ties = self.average_ties
                 found = fit_folds(
-                    model.estimator, data, folds, genes, *design, self.nuisances, average_ties=ties
+                    model.estimator, data, folds, genes, *known, self.nuisances, average_ties=ties
                 )
             pairs = zip(found, folds, strict=True)
             return [calls if self._is_detailed(fold) else calls.brief() for calls, fold in pairs]
         columns: Sequence[Index] = [ALL] * len(folds) if genes is None else genes
         return [
-            loop.classify(model, self.data, fold, own, *design, detailed=self._is_detailed(fold))
+            loop.classify(model, self.data, fold, own, *known, detailed=self._is_detailed(fold))
             for fold, own in zip(folds, columns, strict=True)
         ]
 

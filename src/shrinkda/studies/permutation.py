@@ -87,7 +87,7 @@ def permutation_fdr(
             some = slice(0, min(wanted - batch.start, span(batch)))
             return counts, to_numpy(pick(path.d(genes), some, 0)) if some.stop > 0 else d[:0]
 
-        batches = Sizing.of(method, tiling, n, data.p, K, 0).batches(1, n_permutations)
+        batches = Sizing.of(method, tiling, n, data.p, plan.samples, 0).passes(1, n_permutations)
         counts, null = zip(*map(permuted, batches), strict=True)
     thresholds, n_genes = grid.thresholds.ravel(), grid.n_genes.ravel()
     low, high = np.quantile(np.concatenate(null), [0.25, 0.75], overwrite_input=True)
