@@ -59,6 +59,14 @@ def test_shares_count_as_equal_weights_do(make):
     assert_same_model(make().fit(X, y, sample_weight=shares), X, make().fit(X, y), X, atol=1e-6)
 
 
+def test_a_signature_describes_only_the_samples_with_weight():
+    X, y = study(48)
+    kept, spoilt = np.arange(48) % 5 > 0, X.copy()
+    spoilt[~kept] += 50
+    a, b = PAM().fit(spoilt, y, sample_weight=kept), PAM().fit(X[kept], y[kept])
+    assert_allclose(*(model.signature().report(X)["distance"] for model in (a, b)), rtol=1e-6)
+
+
 def test_weights_may_be_on_the_device(backend):
     X, y = study()
     weights = np.linspace(0.5, 2, len(y))

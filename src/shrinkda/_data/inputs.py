@@ -19,7 +19,7 @@ def as_source(X: Any) -> Source:
     elif hasattr(X, "var_names"):  # an AnnData
         if X.X is None:
             raise ValueError("This AnnData has no X. Give it one of its layers as X.")
-        samples, genes, X = X.obs_names, X.var_names, (X.to_memory() if X.isbacked else X).X
+        samples, genes, X = X.obs_names, X.var_names, X.X[:] if X.isbacked else X.X
     elif hasattr(X, "columns"):  # another library's table
         genes = pd.Index(X.columns)
     refuse_unsupported(X)

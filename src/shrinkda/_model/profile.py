@@ -70,15 +70,16 @@ def describe(
     source: Source, fit: Training, y: Host, rule: LinearRule, groups: Host | None
 ) -> Profile:
     """`fit` has a single row, whose data is `source` with its missing values filled."""
-    data = fit.data
-    sizes, (weights, observed) = np.bincount(y), _weights(source, fit, rule)
-    basics = sizes, count_patients(y, groups), weights, observed, _per_million(source, data.tiling)
+    data, counted = fit.data, fit.design.plan.weights[0] > 0
+    sizes, (weights, observed) = np.bincount(y[counted]), _weights(source, fit, rule)
+    patients = count_patients(y[counted], None if groups is None else groups[counted])
+    basics = sizes, patients, weights, observed, _per_million(source, data.tiling)
     kept = np.flatnonzero(sizes >= SMALLEST_CLASS)
     if not kept.size:
         return Profile(*basics)
     rows: Index = ALL
-    if len(kept) < len(sizes) or sizes.max() > MOST_SAMPLES:
-        members = [np.flatnonzero(y == k)[evenly(sizes[k], MOST_SAMPLES)] for k in kept]
+    if len(kept) < len(sizes) or sizes.max() > MOST_SAMPLES or not counted.all():
+        members = [np.flatnonzero(counted & (y == k))[evenly(sizes[k], MOST_SAMPLES)] for k in kept]
         rows = np.sort(np.concatenate(members))
         y = np.searchsorted(kept, y[rows])
     own = rule.genes
