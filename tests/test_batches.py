@@ -155,3 +155,9 @@ def test_predict_asks_for_covariates():
         model.predict(X, covariates=covariates.assign(sex="x"))
     with pytest.raises(ValueError, match="'age' is missing"):
         model.predict(X, covariates=covariates.assign(age=np.nan))
+
+
+def test_sda_allows_for_the_doubt_that_tied_batches_add():
+    X, y, batch, _ = cohort([(27, 3), (3, 27)] * 2, p=2000, signal=0)
+    model = SDA(diagonal=True, selection=None, calibrate=False).fit(X[:, 12:], y, batch=batch)
+    assert model.gene_table()["score_0"].std() == pytest.approx(1, abs=0.1)

@@ -83,6 +83,14 @@ class Design(Rows):
         return np.maximum(self.n - (self.sizes > 0).sum(axis=1) - effects, 1)
 
     @cached_property
+    def inflation(self) -> Host:
+        """(R, K) the factor by which the effects raise the variance of each class's contrast."""
+        if self.nuisance is None:
+            return np.ones(self.sizes.shape)
+        n, others = self.n[:, None], np.maximum(self.n[:, None] - self.sizes, 1)
+        return 1 + (self.nuisance.imbalance**2).sum(axis=2) * self.sizes * n / others
+
+    @cached_property
     def held_out(self) -> Host:
         """(R, m) positions. The padding reads sample 0, and is ignored later."""
         return np.maximum(self.plan.held_out, 0)

@@ -88,7 +88,8 @@ class Estimates:
     def cat_scores(self) -> Array:
         """(R, K, p) correlation-adjusted t scores; t scores in the diagonal model."""
         odds = self.priors / np.where(self.priors < 1, 1 - self.priors, np.inf)
-        factor = np.sqrt(self.training.design.n[:, None] * odds)[..., None]
+        design = self.training.design
+        factor = np.sqrt(design.n[:, None] * odds / design.inflation)[..., None]
         return self._decorrelated(-0.5) * self.training.data.place.array(factor)
 
     def discriminants(self) -> tuple[Array, Array]:
