@@ -13,7 +13,7 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 
 MAX_ROWS, MAX_COLUMNS = 200, 40
-MAX_POINTS = 10_000  # in a plot's outlines; one with more is stored as pixels
+MAX_BYTES = 400_000  # of a plot as SVG; a larger one is stored as a JPEG
 PAGE = """<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -75,18 +75,17 @@ def figure(caption: str, draw: Callable[..., Axes], *arguments: Any) -> str:
     """A plot as SVG whose text the browser sets, so that names in any script can be read."""
     style: Any = {"svg.fonttype": "none", "svg.hashsalt": "shrinkda", "text.usetex": False}
     mpl.use("agg")  # no window, and no need for a display
-    image = io.BytesIO()
+    image, kind = io.BytesIO(), "svg+xml"
     with mpl.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|.* not support .* natively")
-        ax: Any = draw(*arguments)
-        shapes = [*ax.patches, *ax.lines]
-        points = sum(len(shape.get_path()) for shape in shapes)
-        if points + sum(len(dots.get_offsets()) for dots in ax.collections) > MAX_POINTS:
-            ax.set_rasterization_zorder(2.4)  # Axes and text lie above this.
-        ax.figure.savefig(image, format="svg", dpi=100, metadata={"Date": None})
-        plt.close(ax.figure)
+        drawn: Any = draw(*arguments).figure
+        drawn.savefig(image, format="svg", dpi=100, metadata={"Date": None})
+        if image.tell() > MAX_BYTES:
+            image, kind = io.BytesIO(), "jpeg"
+            drawn.savefig(image, format=kind, dpi=80)
+        plt.close(drawn)
     source, caption = base64.b64encode(image.getvalue()).decode(), escape(caption)
     return (
-        f'<figure><img alt="{caption}" src="data:image/svg+xml;base64,{source}">'
+        f'<figure><img alt="{caption}" src="data:image/{kind};base64,{source}">'
         f"<figcaption>{caption}</figcaption></figure>"
     )
