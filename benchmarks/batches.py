@@ -97,21 +97,26 @@ def simulated(rng: np.random.Generator, B: int, size: int, signal: float, vary: 
 
 
 def interval(runs: int = 100) -> pd.DataFrame:
-    rows, rng, model = [], np.random.default_rng(0), PAM(0.5)
+    """The truth is the mean error of all the runs' models, each on five new batches."""
+    rows, rng = {}, np.random.default_rng(0)
     for (B, size), (signal, vary) in product(
         [(2, 40), (3, 40), (5, 25), (10, 15)], [(0.8, 0), (0.8, 0.5), (1.6, 0.5)]
     ):
+        intervals, errors = [], []
         for _ in range(runs):
             X, y, batch = simulated(rng, B, size, signal, vary)
-            result = study(model, X, y, batch=batch)
-            signature = model.fit(X, y, batch=batch).signature()
-            new = (simulated(rng, 1, size, signal, vary) for _ in range(20))
-            call = partial(signature.predict, recentre=True, check_scale=False)
-            truth = np.mean([call(values) != labels for values, labels, _ in new])
-            (low, high), model = result.interval, PAM(0.5)
-            rows.append((B, signal, vary, truth, low <= truth <= high, high - low))
-    table = pd.DataFrame(rows, columns=["batches", "signal", "vary", "error", "coverage", "width"])
-    return 100 * table.groupby(["batches", "signal", "vary"]).mean()
+            intervals.append(study(PAM(0.5), X, y, batch=batch).interval)
+            signature = PAM(0.5).fit(X, y, batch=batch).signature()
+            for new, labels, _ in (simulated(rng, 1, size, signal, vary) for _ in range(5)):
+                errors.append(signature.predict(new, recentre=True, check_scale=False) != labels)
+        truth, (low, high) = np.mean(errors), np.transpose(intervals)
+        rows[B, signal, vary] = (
+            truth,
+            np.mean((low <= truth) & (truth <= high)),
+            np.mean(high - low),
+        )
+    table = pd.DataFrame(rows, ["error", "coverage", "width"]).T
+    return 100 * table.rename_axis(["batches", "signal", "vary"])
 
 
 def noise(runs: int = 100) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from shrinkda._array.shared import cached_property
 
 TAIL = 0.025
 Z = float(ndtri(1 - TAIL))
+ALIKE = 0.05  # the least correlation that is assumed between the calls of one batch
 METRICS = ("sensitivity", "specificity", "ppv", "npv", "auc")
 
 
@@ -214,8 +215,10 @@ def _units_among_batches(hits: Host, trials: Host, most: float) -> float:
         return least
     rate, without = hits.sum() / trials.sum(), (hits.sum() - hits) / (trials.sum() - trials)
     variance = (B - 1) * np.mean((without - rate) ** 2)
-    units = min(most, rate * (1 - rate) / variance) if variance > 0 else most
-    return float(max(least, units * (Z / stdtrit(B - 1, 1 - TAIL)) ** 2))
+    variance *= (stdtrit(B - 1, 1 - TAIL) / Z) ** 2
+    # Batches that happen to agree do not show that the next one will.
+    most = 1 / (1 / most + ALIKE / least)
+    return float(max(least, min(most, rate * (1 - rate) / variance) if variance > 0 else most))
 
 
 def rate_interval(rate: float, n: float) -> tuple[float, float]:
