@@ -49,6 +49,9 @@ nav:
       - Choose an estimator: choosing.md
       - Fit a model: fitting.md
       - Estimate the error: studies.md
+      - Handle batches and covariates: batches.md
+      - Design a measurable panel: assays.md
+      - Predict survival: survival.md
       - Save and apply a signature: signatures.md
       - Validate it: validation.md
       - Carry it to another site: transfer.md
@@ -62,6 +65,8 @@ nav:
       - Methods: methods.md
       - API at a glance: api.md
       - API reference: reference.md
+      - A signature's checks: signature-checks.md
+      - The signature file: signature-file.md
       - Glossary: glossary.md
       - Benchmarks: benchmarks.md
       - The paper's study: paper.md

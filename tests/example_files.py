@@ -1,5 +1,6 @@
 """Small invented files, which stand for the reader's own in the pages' examples."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,13 @@ GENES = [f"gene{number}" for number in range(1, 201)]
 def subtypes(prefix):
     names = pd.Index([f"{prefix}{number}" for number in range(1, 31)], name="sample")
     return pd.Series(["normal", "tumour"] * 15, names, name="subtype")
+
+
+def follow_up(prefix):
+    """The tumours die sooner, and every fifth follow-up ends first."""
+    y = subtypes(prefix)
+    months = np.random.default_rng(0).exponential(np.where(y == "tumour", 10, 60)).round(1) + 1
+    return pd.DataFrame({"subtype": y, "months": months, "died": np.arange(len(y)) % 5 > 0})
 
 
 def counts(prefix):
@@ -67,7 +75,13 @@ FILES = {
     "methylation.csv": table(lambda: logs("s") / 16),
     "samples.csv": table(subtypes, "s"),
     "other_counts.tsv": table(counts, "o"),
-    "other.csv": table(subtypes, "o"),
+    "other.csv": table(follow_up, "o"),
+    "other_logs.tsv": table(logs, "o"),
+    "follow_up.csv": table(follow_up, "n"),
+    "london.tsv": table(counts, "a"),
+    "boston.tsv": table(counts, "b"),
+    "oslo.csv": table(counts, "c"),
+    "all.csv": table(lambda: pd.concat(map(subtypes, "abc"))),
     "new_counts.tsv": table(counts, "n"),
     "new_cohort.csv": table(logs),
     "logs.tsv": table(logs),
@@ -83,5 +97,5 @@ FILES = {
 
 def write_those_named_in(code):
     for name, write in FILES.items():
-        if name in code and not Path(name).exists():
+        if re.search(rf"\b{re.escape(name)}", code) and not Path(name).exists():
             write(Path(name))

@@ -4,7 +4,7 @@ As a script, this rewrites their outputs and pictures: ``python tests/examples.p
 test_examples.py checks that they are current. In a page,
 
 - the ``python`` blocks run in order, in one namespace and in an empty folder;
-- so do the ``shrinkda`` commands in ``sh`` blocks, and ``r`` blocks if Rscript is installed;
+- so do the ``shrinkda`` commands in ``sh`` blocks, and ``r`` blocks if R has jsonlite;
 - a ``text`` block straight after one of these holds what it printed, warnings included;
 - a picture from ``images/`` after that is the figure that it drew.
 """
@@ -75,11 +75,7 @@ def _printed_by(language, code, namespace):
 
     example_files.write_those_named_in(code)
     if language == "r":
-        if not shutil.which("Rscript"):
-            return None
-        return subprocess.run(
-            ["Rscript", "-e", code], stdout=subprocess.PIPE, text=True, check=True
-        ).stdout
+        return _printed_by_r(code)
     terminal = io.StringIO()
     with (
         contextlib.redirect_stdout(terminal),
@@ -99,6 +95,14 @@ def _printed_by(language, code, namespace):
     lines = (line.rpartition("\r")[2].rstrip() for line in terminal.getvalue().split("\n"))
     wrapped = (textwrap.fill(line, WIDTH) for line in lines)
     return "\n".join(wrapped).strip("\n") + "\n"
+
+
+def _printed_by_r(code):
+    if not (program := shutil.which(os.environ.get("RSCRIPT", "Rscript"))):
+        return None
+    if subprocess.run([program, "-e", "library(jsonlite)"], capture_output=True).returncode:
+        return None
+    return subprocess.check_output([program, "-"], input=code, text=True)
 
 
 @contextlib.contextmanager

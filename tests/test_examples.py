@@ -17,7 +17,7 @@ every_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: pat
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_page(page):
-    if page.stem not in {"README", "CONTRIBUTING", "guide", "fitting", "choosing", "gpu"}:
+    if page.stem in {"studies", "transfer"}:
         pytest.skip("This page's examples are being rewritten.")
     shown = page.read_text("utf-8")
     try:
