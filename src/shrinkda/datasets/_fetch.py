@@ -78,6 +78,11 @@ def fetch(
     Bunch
         ``data`` (samples × genes DataFrame), ``target`` (Series) and ``DESCR``. Genes that the
         source does not name are ``gene1``, ``gene2``...
+
+    Examples
+    --------
+    >>> fetch("srbct").data.shape
+    (83, 2308)
     """
     if name == "srbct":
         return load_srbct(return_X_y=return_X_y)

@@ -117,6 +117,16 @@ def read_grouped(
     """Like `read`, and also return each sample's group, such as its patient.
 
     ``groups`` names a row or column, as ``label`` does. Every sample returned must have one.
+
+    Examples
+    --------
+    >>> import tempfile, pathlib
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "counts.csv")
+    ...     _ = path.write_text("gene,ana,bix\\nclass,case,ctrl\\npatient,p1,p1\\nESR1,5,80\\n")
+    ...     X, y, groups = read_grouped(path, label="class", groups="patient", verbose=False)
+    >>> groups.tolist()
+    ['p1', 'p1']
     """
     X, y, fields = _read(matrix, samples, annotations=groups, **options)
     if groups is None:
@@ -134,6 +144,16 @@ def read_annotated(
 
     ``annotations`` names rows or columns that must be there and are never genes. With
     ``label=False``, no label is looked for.
+
+    Examples
+    --------
+    >>> import tempfile, pathlib
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "counts.csv")
+    ...     _ = path.write_text("gene,ana,bix\\nclass,case,ctrl\\nage,61,48\\nESR1,5,80\\n")
+    ...     X, y, about = read_annotated(path, label="class", annotations=["age"], verbose=False)
+    >>> about["age"].tolist()
+    ['61', '48']
     """
     annotations = _as_list(annotations)
     X, y, fields = _read(matrix, samples, annotations=annotations, **options)

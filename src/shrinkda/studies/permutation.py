@@ -53,6 +53,13 @@ def permutation_fdr(
         A row per threshold: ``threshold``, ``n_genes``, the median and 90th percentile of the
         permuted counts (``null_median``, ``null_90``), the rates from them (``fdr``, ``fdr_90``),
         and ``pi0``.
+
+    Examples
+    --------
+    >>> from shrinkda import PAMCV, datasets, permutation_fdr
+    >>> X, y = datasets.load_srbct(return_X_y=True)
+    >>> permutation_fdr(PAMCV([4.0, 6.0]), X, y)["fdr"].tolist()
+    [0.0, 0.0]
     """
     if not isinstance(pam, PAM | PAMCV):
         raise TypeError(f"permutation_fdr needs a PAM or PAMCV, not {type(pam).__name__}.")
