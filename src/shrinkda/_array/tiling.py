@@ -1,6 +1,7 @@
 """Cut work into pieces that fit a CPU's cache or a card's memory, and put the results together."""
 
 import contextlib
+import contextvars
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,8 +18,11 @@ NARROW = 512  # positions; products over fewer are slow
 LARGEST_BLOCK = 1 << 30  # values; CUDA libraries index with 32 bits
 STREAMED_BLOCK = 1 << 26  # values, for blocks that pass through the host on their way to a card
 TEMPORARIES = 8  # block-sized arrays that a kernel may hold at once
-WORTH_A_THREAD = 1 << 17  # values
+WORTH_A_THREAD = 1 << 18  # values; with less to do, two threads mostly wait for each other
 LANES = 8  # partial sums that are formed side by side
+
+# Work inside one of several pieces has no idle thread to share with, so it is not halved for one.
+_IN_A_PIECE = contextvars.ContextVar("in_a_piece", default=False)
 
 
 def split(length: int, most: int) -> list[slice]:
@@ -65,14 +69,26 @@ class Tiling:
     def even(self, length: int, most: int, each: int = 1 << 10) -> list[slice]:
         """As `split`, but an even number where two threads could then finish together."""
         count = max(1, -(-length // max(1, most)))
-        if self.place.xp is np and length * each > 2 * WORTH_A_THREAD:
+        if self.place.xp is np and length * each > 2 * WORTH_A_THREAD and not _IN_A_PIECE.get():
             count += count % 2
         return split(length, -(-length // count))
 
     def map(self, kernel: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
-        if self.cores is None or len(pieces) == 1:
-            return [kernel(piece) for piece in pieces]
-        return self.cores.map(kernel, pieces, self.threads)
+        if len(pieces) == 1:
+            return [kernel(pieces[0])]
+
+        def run(piece: Piece) -> Result:
+            token = _IN_A_PIECE.set(True)
+            try:
+                return kernel(piece)
+            finally:
+                _IN_A_PIECE.reset(token)
+
+        return (
+            list(map(run, pieces))
+            if self.cores is None
+            else self.cores.map(run, pieces, self.threads)
+        )
 
     def join(self, kernel: Callable[[Piece], Array], pieces: Sequence[Piece], axis: int) -> Array:
         """The kernel's results, side by side along an axis."""
@@ -81,6 +97,8 @@ class Tiling:
 
     def total(self, kernel: Callable[[Piece], Any], pieces: Sequence[Piece], size: int = 0) -> Any:
         """The sum of the kernel's results: new arrays, or lists of them, of `size` values."""
+        if len(pieces) == 1:
+            return kernel(pieces[0])
         lanes = LANES if LANES * size <= self.largest else 2
         runs = [pieces[run] for run in split(len(pieces), -(-len(pieces) // lanes))]
         return _add(iter(self.map(lambda run: _add(map(kernel, run)), runs)))

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkda._array import Array, Host, clip, sum_squares, to_numpy
+from shrinkda._array import Array, Host, clip, to_numpy
 from shrinkda._array.rows import ALL, Index, as_slice, pick
 from shrinkda._array.tiling import Tiling, split
 from shrinkda._data.source import Source
@@ -67,11 +67,11 @@ def count_patients(y: Host, groups: Host | None) -> Host:
 
 
 def describe(
-    source: Source, fit: Training, y: Host, rule: LinearRule, groups: Host | None
+    source: Source, fit: Training, y: Host, rule: LinearRule, groups: Host | None, *, complete: bool
 ) -> Profile:
     """`fit` has a single row, whose data is `source` with its missing values filled."""
     data, counted = fit.data, fit.design.plan.weights[0] > 0
-    sizes, (weights, observed) = np.bincount(y[counted]), _weights(source, fit, rule)
+    sizes, (weights, observed) = np.bincount(y[counted]), _weights(source, fit, rule, complete)
     patients = count_patients(y[counted], None if groups is None else groups[counted])
     basics = sizes, patients, weights, observed, _per_million(source, data.tiling)
     kept = np.flatnonzero(sizes >= SMALLEST_CLASS)
@@ -86,7 +86,9 @@ def describe(
     if len(own) > MOST_GENES:
         own = np.sort(own[np.argpartition(-weights, MOST_GENES)[:MOST_GENES]])
     sets = [own, evenly(data.p, MOST_GENES)]
-    portraits = _portraits(source, fit, rows, y, sizes[kept] / sizes[kept].sum(), sets)
+    portraits = _portraits(
+        None if complete else source, fit, rows, y, sizes[kept] / sizes[kept].sum(), sets
+    )
     return Profile(*basics, len(y) - len(kept), *portraits)
 
 
@@ -102,27 +104,25 @@ def _effects(fit: Training, rows: Index) -> Callable[[Index], Array] | None:
     return lambda genes: columns @ pick(fit.moments.baseline[0, 1:, :], genes)
 
 
-def _weights(source: Source, fit: Training, rule: LinearRule) -> Host:
+def _weights(source: Source, fit: Training, rule: LinearRule, complete: bool) -> Host:
     """(2, g) each gene's weight, and the share of its values that were observed.
 
     The weight is the range of its coefficients over the classes, times its standard deviation.
     """
-    if not len(rule.genes):
-        return np.empty((2, 0))
-    tiling, (rows, n) = fit.data.tiling, _some_rows(source.shape[0], 4 * MOST_SAMPLES)
-    xp, effects = tiling.place.xp, _effects(fit, rows)
+    xp, tiling, design = fit.data.xp, fit.data.tiling, fit.design
+    spread = pick(fit.moments.total[0, :], rule.genes) * math.sqrt(design.degrees[0] / design.n[0])
+    weights = to_numpy((xp.max(rule.coef, axis=0) - xp.min(rule.coef, axis=0)) * spread)
+    if complete or not len(rule.genes):
+        return np.stack([weights, np.ones_like(weights)])
+    rows, n = _some_rows(source.shape[0], 4 * MOST_SAMPLES)
 
-    def kernel(piece: slice) -> Array:
-        genes = as_slice(rule.genes[piece])
-        block, coef = source.dense(tiling.place, rows, genes), rule.coef[:, piece]
-        seen = ~xp.isnan(block)
-        block = xp.where(seen, block, rule.fill[piece]) - rule.centre[piece]
-        if effects is not None:
-            block -= effects(genes)
-        weights = (xp.max(coef, axis=0) - xp.min(coef, axis=0)) * xp.sqrt(sum_squares(block.mT) / n)
-        return xp.stack([weights, xp.astype(xp.count_nonzero(seen, axis=0), weights.dtype) / n])
+    def missing(piece: slice) -> Array:
+        block = source.dense(tiling.place, rows, as_slice(rule.genes[piece]))
+        return xp.count_nonzero(xp.isnan(block), axis=0)
 
-    return to_numpy(tiling.join(kernel, tiling.cut(len(rule.genes), 4 * n), axis=1))
+    return np.stack(
+        [weights, 1 - to_numpy(tiling.join(missing, tiling.cut(len(rule.genes), n), 0)) / n]
+    )
 
 
 def _per_million(source: Source, tiling: Tiling) -> Host | None:
@@ -141,9 +141,9 @@ def _per_million(source: Source, tiling: Tiling) -> Host | None:
 
 
 def _portraits(
-    source: Source, fit: Training, rows: Index, y: Host, shares: Host, sets: list[Host]
+    gappy: Source | None, fit: Training, rows: Index, y: Host, shares: Host, sets: list[Host]
 ) -> list[Portrait | None]:
-    """A portrait of each set of genes, from one pass over them all."""
+    """A portrait of each set of genes, from one pass. `gappy` shows any missing values."""
     data, design, effects = fit.data, fit.design, _effects(fit, rows)
     xp, place, tiling = data.xp, data.place, data.tiling
     # The effects have used up some of the residuals' degrees of freedom.
@@ -151,22 +151,29 @@ def _portraits(
     n, K, genes = len(y), len(shares), np.concatenate(sets)
     in_set = np.repeat(np.eye(len(sets)), [len(part) for part in sets], axis=0)  # (m, sets)
     member, share, by_set = map(place.array, (y == np.arange(K)[:, None], shares, in_set))
-    sizes = xp.sum(member, axis=1, keepdims=True)
+    sizes, all_seen = xp.sum(member, axis=1, keepdims=True), place.zeros(n, 1) + 1
     table = place.empty(K + 1, len(genes))  # centroids less the matrix's centre, then deviations
 
     def kernel(piece: slice) -> Array:
         block = data.read(rows if isinstance(rows, slice) else rows[None, :], genes[piece])[0, ...]
-        seen = xp.astype(~xp.isnan(source.dense(place, rows, genes[piece])), place.dtype)
+        seen = all_seen
+        if gappy is not None:
+            seen = xp.astype(~xp.isnan(gappy.dense(place, rows, genes[piece])), place.dtype)
         if effects is not None:
             block = block - (added := effects(genes[piece]))
         # A class with hardly any observed values of a gene takes the mean of the filled ones.
         counts = member @ seen
         enough = counts >= SMALLEST_CLASS
         counts = xp.where(enough, counts, sizes)
-        means = xp.where(enough, member @ (block * seen), member @ block) / counts
+        sums = member @ block
+        means = (
+            sums if gappy is None else xp.where(enough, member @ (block * seen), sums)
+        ) / counts
         table[:K, piece] = means
-        residuals = (block - member.mT @ means) * seen
-        within = sum_squares(residuals.mT) / left
+        residuals = block - member.mT @ means
+        residuals *= seen
+        squares = residuals * residuals
+        within = (all_seen.mT @ squares)[0, :] / left
         degrees = xp.sum(seen, axis=0) - xp.sum(xp.astype(enough, place.dtype), axis=0)
         variance = within / clip(degrees, 1.0, None)
         floor = FLOOR * (variance + share @ (means - share @ means) ** 2)
@@ -176,14 +183,18 @@ def _portraits(
 
         # Leaving a sample out stretches its residual, and takes its square from the variance.
         stretch = member.mT @ (counts / (counts - 1))
-        squares = residuals * residuals * stretch
-        others = clip(within - squares, 0.0, None) / clip(degrees - 1, 1.0, None)
+        squares *= stretch
+        others = clip(within - squares, 0.0, None)
+        others /= clip(degrees - 1, 1.0, None)
+        others += floor
         if effects is not None:
             residuals = residuals / left**0.5 + added * seen
             squares = residuals * residuals * stretch
-        squares *= stretch / (others + floor)
+        squares *= stretch
+        squares /= others
         counted = by_set[piece, :] * xp.astype(usable, place.dtype)[:, None]
-        return xp.stack([part @ counted for part in (squares, residuals / deviation, seen)])
+        observed = seen @ (counted if gappy is not None else xp.sum(counted, axis=0, keepdims=True))
+        return xp.stack([squares @ counted, residuals @ (counted / deviation[:, None]), observed])
 
     sums = to_numpy(tiling.total(kernel, split(len(genes), tiling.block // n))).astype(float)
     described = to_numpy(table).astype(float)

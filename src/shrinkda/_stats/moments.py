@@ -135,7 +135,7 @@ def class_moments(data: Data, design: Design, parent: Host | None = None) -> Mom
             variance *= xp.astype(variance > squares[:, 0, :], place.dtype)  # NaN stays NaN.
             target[:, genes] = xp.sqrt(variance)
 
-    each = 2 * (len(data.versions) * min(n, STRIP) + R * c)
+    each = len(data.versions) * min(n, STRIP) + 2 * R * c
     data.tiling.map(kernel, data.gene_blocks(data.p, each))
     return out
 

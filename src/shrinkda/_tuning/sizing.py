@@ -20,6 +20,7 @@ class Sizing:
     fitting: int
     scores: int
     strengths: int
+    work: int  # values that fitting a row goes through, roughly
     reads_all: bool  # whether fitting a chunk takes further passes over the data
     laborious: bool  # whether it takes such passes or many steps, so that chunks should be large
 
@@ -47,15 +48,16 @@ class Sizing:
         if needs.cells > 1:
             require(panels, f"Panels of {needs.shortlist:,} genes", "Use smaller n_genes")
         scores = size * needs.cells * K * m
-        products = 2 * size * needs.cells * K * (side + m)
-        fitting = by_gene + 8 * 5 * side**2 + 2 * panels + products
+        products = 4 * size * needs.cells * K * (side + m)
+        fitting = by_gene + 8 * 7 * side**2 + 2 * panels + products
+        work = p * (m + 3 * K + side) + needs.shortlist * n
         laborious = needs.decomposes or needs.shortlist > 0
-        return cls(tiling, moments, fitting, scores, strengths, needs.decomposes, laborious)
+        return cls(tiling, moments, fitting, scores, strengths, work, needs.decomposes, laborious)
 
     def _room(self, on_a_cpu: int) -> int:
         """Bytes for one pass or chunk. Several can be in hand at once."""
         budget, gpu = self.tiling.budget, self.tiling.place.gpu
-        return budget.at_most(budget.total if gpu else on_a_cpu, 1 / (4 * self.tiling.threads))
+        return budget.at_most(budget.total if gpu else on_a_cpu, 1 / (5 * self.tiling.threads))
 
     @property
     def _large(self) -> int:
@@ -78,11 +80,11 @@ class Sizing:
         """Of so many children. A chunk has whole parents' children, or some of one parent's."""
         usual = min(max(CHUNK_BYTES, n_folds * self.fitting), 4 * CHUNK_BYTES)
         room = self._room(SURELY_FREE if self.laborious else usual)
-        most, each = room // self.fitting, self.fitting // self.tiling.place.itemsize
+        most, each = room // self.fitting, self.work
         if count <= n_folds:
-            return self.tiling.even(count, most, 8 * each)
+            return self.tiling.even(count, most, each)
         if most >= n_folds:
-            parents = self.tiling.even(count // n_folds, most // n_folds, 8 * each * n_folds)
+            parents = self.tiling.even(count // n_folds, most // n_folds, each * n_folds)
             return [slice(part.start * n_folds, part.stop * n_folds) for part in parents]
         starts, parts = range(0, count, n_folds), split(n_folds, most)
         return [slice(start + part.start, start + part.stop) for start in starts for part in parts]

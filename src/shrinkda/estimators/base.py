@@ -115,7 +115,9 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
                 labels.classes,
                 source.names,
                 source.shape[1],
-                describe(seen, found.parents, labels.codes, rule, groups),
+                describe(
+                    seen, found.parents, labels.codes, rule, groups, complete=found.fill is None
+                ),
                 normaliser,
                 only_adjustment(found, rule, nuisances.coding) if nuisances else None,
                 survival=labels.shares is not None,

@@ -126,7 +126,7 @@ class PAM(_Centroids):
         What to do to each sample first, here and in `predict`: log2(x + 1), the same of counts per
         million, or the same relative to reference genes. Genes with few counts are left out.
     reference_genes : int or list of genes, optional
-        The genes for "reference", or how many of the steadiest to choose. By default 10.
+        The genes for "reference", or how many of the steadiest to choose. By default 20.
     device : str, optional
         "cuda", "cuda:N" or "cpu", to move the data there. By default it stays where it is.
     max_memory : float or str, optional
