@@ -10,6 +10,8 @@ import array_api_compat as compat
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkda._array.host import HOST
+
 Array: TypeAlias = Any  # an array of the data's library, on the data's device
 Host: TypeAlias = NDArray[Any]
 
@@ -39,7 +41,7 @@ def is_large_cpu_tensor(x: Any) -> bool:
 
 
 def namespace(x: Array) -> Any:
-    return compat.array_namespace(x) if is_foreign(x) else np
+    return compat.array_namespace(x) if is_foreign(x) else HOST
 
 
 def refuse_unsupported(X: Any) -> None:

@@ -7,6 +7,7 @@ import array_api_compat as compat
 import numpy as np
 
 from shrinkda._array.backend import Array, Host, namespace
+from shrinkda._array.host import HOST
 from shrinkda._array.place import place_of
 from shrinkda._array.rows import pick_each
 
@@ -65,7 +66,7 @@ def largest_first(x: Array, count: int) -> Array:
         order = order[..., : max(count, int(xp.max(reach)))]
     values = pick_each(x, order)
     falls = values[..., :-1] - values[..., 1:] > tolerance * xp.abs(values[..., :-1])
-    if xp is np and falls.all():
+    if xp is HOST and falls.all():
         return order[..., :count]
     tie = xp.cumulative_sum(xp.astype(falls, order.dtype), axis=-1, include_initial=True)
     return xp.sort(tie * length + order, axis=-1, stable=False)[..., :count] % length

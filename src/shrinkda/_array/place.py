@@ -14,6 +14,7 @@ import numpy as np
 from shrinkda._array import memory
 from shrinkda._array.backend import Array, is_foreign, is_on_gpu, namespace, on_card, to_numpy
 from shrinkda._array.cuda import find_card, load_torch_solvers
+from shrinkda._array.host import HOST
 from shrinkda._array.precision import exact_products, rounds_float32_products
 
 UPLOAD_BLOCK = 1 << 20  # elements that are converted on the host at a time
@@ -52,7 +53,7 @@ class Place:
     def array(self, values: Any, dtype: Any = None) -> Array:
         """Bring values from any library here, in the working precision unless told otherwise."""
         xp, dtype = self.xp, self.dtype if dtype is None else dtype
-        if xp is np:
+        if xp is HOST:
             return np.asarray(values if type(values) is np.ndarray else to_numpy(values), dtype)
         if not is_foreign(values):
             values = np.asarray(values)
@@ -110,7 +111,7 @@ class Place:
         return memory.free_bytes(self.xp, self.device)
 
 
-_HOST = [Place(np, "cpu", dtype, np.float64, False) for dtype in (np.float64, np.float32)]
+_ON_HOST = [Place(HOST, "cpu", dtype, np.float64, False) for dtype in (np.float64, np.float32)]
 
 
 def place_of(X: Any, device: str | None = None, *, single: bool | None = None) -> Place:
@@ -120,20 +121,20 @@ def place_of(X: Any, device: str | None = None, *, single: bool | None = None) -
     `single` says which.
     """
     if type(X) is np.ndarray and device is None and single is None:  # This is asked very often.
-        return _HOST[X.dtype.kind == "f" and X.itemsize <= 4]
+        return _ON_HOST[X.dtype.kind == "f" and X.itemsize <= 4]
     xp = namespace(X)
     if single is None:
         single = bool(xp.isdtype(X.dtype, "real floating") and xp.finfo(X.dtype).bits <= 32)
-    where, gpu = ("cpu", False) if xp is np else (compat.device(X), is_on_gpu(X))
+    where, gpu = ("cpu", False) if xp is HOST else (compat.device(X), is_on_gpu(X))
     if device is not None:
         named = re.fullmatch(r"cpu|cuda(?::(\d+))?", str(device))
         if not named:
             raise ValueError(f"device must be None, 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
         if named[0] == "cpu":
-            xp, where, gpu = np, "cpu", False
+            xp, where, gpu = HOST, "cpu", False
         elif named[1] or not gpu:
             (xp, where), gpu = find_card(int(named[1]) if named[1] else None), True
-    wide = xp.float64 if xp is np or _has_float64(xp, where) else xp.float32
+    wide = xp.float64 if xp is HOST or _has_float64(xp, where) else xp.float32
     return Place(xp, where, xp.float32 if single else wide, wide, gpu)
 
 

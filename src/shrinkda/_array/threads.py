@@ -89,9 +89,15 @@ class Cores:
 
 @contextlib.contextmanager
 def _one_blas_thread() -> Iterator[int]:
-    count = min((library.num_threads for library in _blas().lib_controllers), default=1)
-    with _blas().limit(limits=1):
-        yield count
+    # threadpoolctl's own context first describes every library, which slows a small fit.
+    counts = {library: library.get_num_threads() for library in _blas().lib_controllers}
+    try:
+        for library in counts:
+            library.set_num_threads(1)
+        yield min(counts.values(), default=1)
+    finally:
+        for library, count in counts.items():
+            library.set_num_threads(count)
 
 
 _BLAS_THREADS = SharedSetting(_one_blas_thread)

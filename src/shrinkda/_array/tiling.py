@@ -10,6 +10,7 @@ import numpy as np
 
 from shrinkda._array import Array, Place
 from shrinkda._array.budget import Budget
+from shrinkda._array.host import HOST
 from shrinkda._array.threads import Cores, Piece, Result, borrowed_cores
 
 CACHE_BYTES = 6 << 20  # of a block on the CPU
@@ -69,7 +70,7 @@ class Tiling:
     def even(self, length: int, most: int, each: int = 1 << 10) -> list[slice]:
         """As `split`, but an even number where two threads could then finish together."""
         count = max(1, -(-length // max(1, most)))
-        if self.place.xp is np and length * each > 2 * WORTH_A_THREAD and not _IN_A_PIECE.get():
+        if self.place.xp is HOST and length * each > 2 * WORTH_A_THREAD and not _IN_A_PIECE.get():
             count += count % 2
         return split(length, -(-length // count))
 
@@ -118,7 +119,7 @@ def working(
     with place.current() as place, contextlib.ExitStack() as stack:
         budget = Budget(place, max_memory, n_values * place.itemsize)
         threads, cores, best = 1, None, CACHE_BYTES
-        if place.xp is np:  # The other libraries spread each operation over the cores themselves.
+        if place.xp is HOST:  # The other libraries spread each operation over the cores themselves.
             # Each thread holds a few blocks, which together must stay small beside the input.
             most = max(8, budget.data_bytes // (TEMPORARIES * STRETCH * CACHE_BYTES))
             most = min(most, int(max_memory or np.iinfo(int).max) // (STRETCH * CACHE_BYTES))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkda._array import Array, Host
+from shrinkda._array.host import HOST
 from shrinkda._array.rows import ALL, Index, pick, pick_each, pick_lines
 from shrinkda._array.tiling import span
 from shrinkda._data.cells import Cells, Weights, adder
@@ -61,7 +62,7 @@ class Dense(Data):
         R, c, n = weights.of_values.shape
         worth_it = R * c >= MANY_SUMS and n * self.p >= MANY_VALUES
         # SciPy adds up whole lines at the speed of memory, if their values lie together.
-        if worth_it and self.xp is np and self.version is None and self._lies_by_sample():
+        if worth_it and self.xp is HOST and self.version is None and self._lies_by_sample():
             families = weights.cells()
             if 3 * max(len(cells.starts) for cells in families) <= n:
                 return self._summer_by_cells(weights, families)

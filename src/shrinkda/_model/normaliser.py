@@ -10,6 +10,7 @@ import numpy as np
 
 from shrinkda._array import Array, Host, namespace, place_of, to_numpy
 from shrinkda._array.backend import on_card
+from shrinkda._array.host import HOST
 from shrinkda._array.ranks import normal_scores
 from shrinkda._array.rows import ALL, Index
 from shrinkda._array.tiling import Tiling
@@ -111,7 +112,7 @@ def log_of(values: Array, factors: Array) -> Array:
     xp, place = namespace(values), place_of(values)
     scaled = place.array(values) * place.array(factors)
     scaled += 1
-    return np.log2(scaled, out=scaled) if xp is np else xp.log(scaled) / math.log(2)
+    return np.log2(scaled, out=scaled) if xp is HOST else xp.log(scaled) / math.log(2)
 
 
 def refuse_negative(source: Source, name: str) -> None:

@@ -10,35 +10,23 @@ Only observed values count, since filled ones would make the classes look tighte
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from shrinkda._array import Array, Host, clip, to_numpy
+from shrinkda._array import Array, Host, to_numpy
+from shrinkda._array.host import HOST
 from shrinkda._array.rows import ALL, Index, as_slice, pick
 from shrinkda._array.tiling import Tiling, split
 from shrinkda._data.source import Source
+from shrinkda._model.portrait import SMALLEST_CLASS, Block, Portrait, Portraits, draw
 from shrinkda._model.rule import LinearRule
 from shrinkda._stats.training import Training
 
 MOST_GENES = 256  # in each set
 MOST_SAMPLES = 256  # of each class
-SMALLEST_CLASS = 3  # the mean of fewer samples is too nearly a patient's own data
-FLOOR = 0.05  # the share of its total variance that is added to a gene's variance within classes
-COUNTED = 13  # samples for genes' mean counts, which are only used in sums over many genes
 LOG_MILLION = 20  # no log2 of counts per million is larger
-
-
-@dataclass(frozen=True)
-class Portrait:
-    """The classes on m genes, and how the training samples lie around them."""
-
-    genes: Host  # (m,) positions
-    mean: Host  # (m,)
-    deviation: Host  # (m,) within classes, floored
-    centroids: Host  # (·, m) of the classes that are large enough
-    distance: float  # the mean distance of a sample from its class, had it been left out
-    distance_sd: float  # for a sample that has all m genes
-    level_sd: float  # of a sample's mean residual, in deviations
+COUNTED = 13  # samples for genes' mean counts, which are only used in sums over many genes
 
 
 @dataclass(frozen=True)
@@ -51,8 +39,15 @@ class Profile:
     observed: Host  # (g,) the share of samples that have each of the rule's genes
     per_million: Host | None  # (p,) mean counts per million, if the data are a whole log-CPM matrix
     degrees: int = 0  # of freedom within classes
-    own: Portrait | None = None
-    background: Portrait | None = None
+    portraits: Portraits | None = None
+
+    @property
+    def own(self) -> Portrait | None:
+        return None if self.portraits is None else self.portraits.drawn()[0]
+
+    @property
+    def background(self) -> Portrait | None:
+        return None if self.portraits is None else self.portraits.drawn()[1]
 
 
 def evenly(length: int, most: int) -> Host:
@@ -89,7 +84,7 @@ def describe(
     portraits = _portraits(
         None if complete else source, fit, rows, y, sizes[kept] / sizes[kept].sum(), sets
     )
-    return Profile(*basics, len(y) - len(kept), *portraits)
+    return Profile(*basics, len(y) - len(kept), portraits)
 
 
 def _some_rows(n: int, most: int) -> tuple[Index, int]:
@@ -142,77 +137,20 @@ def _per_million(source: Source, tiling: Tiling) -> Host | None:
 
 def _portraits(
     gappy: Source | None, fit: Training, rows: Index, y: Host, shares: Host, sets: list[Host]
-) -> list[Portrait | None]:
-    """A portrait of each set of genes, from one pass. `gappy` shows any missing values."""
-    data, design, effects = fit.data, fit.design, _effects(fit, rows)
-    xp, place, tiling = data.xp, data.place, data.tiling
+) -> Portraits:
+    """A portrait of each set of genes. `gappy` shows which values are missing, if any are."""
+    data, design, effects, genes = fit.data, fit.design, _effects(fit, rows), np.concatenate(sets)
+    xp, place = data.xp, data.place
+
+    def read(piece: slice) -> Block:
+        values = data.read(rows if isinstance(rows, slice) else rows[None, :], genes[piece])[0, ...]
+        seen = None if gappy is None else ~xp.isnan(gappy.dense(place, rows, genes[piece]))
+        return Block(piece, values, seen, None if effects is None else effects(genes[piece]))
+
     # The effects have used up some of the residuals' degrees of freedom.
     left = float(design.degrees[0] / max(design.n[0] - design.n_classes, 1))
-    n, K, genes = len(y), len(shares), np.concatenate(sets)
-    in_set = np.repeat(np.eye(len(sets)), [len(part) for part in sets], axis=0)  # (m, sets)
-    member, share, by_set = map(place.array, (y == np.arange(K)[:, None], shares, in_set))
-    sizes, all_seen = xp.sum(member, axis=1, keepdims=True), place.zeros(n, 1) + 1
-    table = place.empty(K + 1, len(genes))  # centroids less the matrix's centre, then deviations
-
-    def kernel(piece: slice) -> Array:
-        block = data.read(rows if isinstance(rows, slice) else rows[None, :], genes[piece])[0, ...]
-        seen = all_seen
-        if gappy is not None:
-            seen = xp.astype(~xp.isnan(gappy.dense(place, rows, genes[piece])), place.dtype)
-        if effects is not None:
-            block = block - (added := effects(genes[piece]))
-        # A class with hardly any observed values of a gene takes the mean of the filled ones.
-        counts = member @ seen
-        enough = counts >= SMALLEST_CLASS
-        counts = xp.where(enough, counts, sizes)
-        sums = member @ block
-        means = (
-            sums if gappy is None else xp.where(enough, member @ (block * seen), sums)
-        ) / counts
-        table[:K, piece] = means
-        residuals = block - member.mT @ means
-        residuals *= seen
-        squares = residuals * residuals
-        within = (all_seen.mT @ squares)[0, :] / left
-        degrees = xp.sum(seen, axis=0) - xp.sum(xp.astype(enough, place.dtype), axis=0)
-        variance = within / clip(degrees, 1.0, None)
-        floor = FLOOR * (variance + share @ (means - share @ means) ** 2)
-        usable = (floor > 0) & (degrees >= SMALLEST_CLASS - 1)
-        floor = xp.where(usable, floor, math.inf)  # so that the other genes add nothing below
-        table[K, piece] = deviation = xp.sqrt(variance + floor)
-
-        # Leaving a sample out stretches its residual, and takes its square from the variance.
-        stretch = member.mT @ (counts / (counts - 1))
-        squares *= stretch
-        others = clip(within - squares, 0.0, None)
-        others /= clip(degrees - 1, 1.0, None)
-        others += floor
-        if effects is not None:
-            residuals = residuals / left**0.5 + added * seen
-            squares = residuals * residuals * stretch
-        squares *= stretch
-        squares /= others
-        counted = by_set[piece, :] * xp.astype(usable, place.dtype)[:, None]
-        observed = seen @ (counted if gappy is not None else xp.sum(counted, axis=0, keepdims=True))
-        return xp.stack([squares @ counted, residuals @ (counted / deviation[:, None]), observed])
-
-    sums = to_numpy(tiling.total(kernel, split(len(genes), tiling.block // n))).astype(float)
-    described = to_numpy(table).astype(float)
-    centre = to_numpy(xp.take(data.centre[0, :], place.index(genes), axis=0))
-    centroids, deviation = described[:K] + centre, described[K]
-    mean, usable = shares @ centroids, (in_set.T > 0) & np.isfinite(deviation)
-    return [
-        Portrait(genes[j], mean[j], deviation[j], centroids[:, j], *_spread(of_set, j.sum()))
-        if j.any()
-        else None
-        for j, of_set in zip(usable, sums.transpose(2, 0, 1), strict=True)
-    ]
-
-
-def _spread(sums: Host, m: int) -> tuple[float, float, float]:
-    """A portrait's last three fields, from each sample's squares, residuals and count of genes."""
-    squares, levels, counts = sums[:, sums[2] > 0]
-    distances = np.sqrt(squares / counts)
-    # A distance on fewer genes is noisier, which `Reference.distances` allows for by itself.
-    variance = np.mean((distances - distances.mean()) ** 2 * counts / m)
-    return float(distances.mean()), float(np.sqrt(variance)), float(np.std(levels / counts))
+    centre = to_numpy(pick(data.centre[0, :], genes))
+    blocks = map(read, split(len(genes), data.tiling.block // len(y)))
+    if xp is HOST and len(y) * len(genes) <= data.tiling.block:
+        return Portraits(partial(draw, place, list(blocks), y, shares, sets, centre, left))
+    return Portraits(draw(place, blocks, y, shares, sets, centre, left))

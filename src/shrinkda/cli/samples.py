@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from shrinkda._data.inputs import some
-from shrinkda._model.profile import SMALLEST_CLASS, count_patients
+from shrinkda._model.portrait import SMALLEST_CLASS
+from shrinkda._model.profile import count_patients
 from shrinkda.cli.matrices import Table
 
 NONE = "none"  # as an option's value, it turns the automatic choice off

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkda._array import Host
-from shrinkda._model.profile import FLOOR, SMALLEST_CLASS
+from shrinkda._model.portrait import FLOOR, SMALLEST_CLASS
 from shrinkda.signature.checks import Reference
 from shrinkda.signature.described import reference_genes, rule_genes
 from shrinkda.signature.genes import Genes

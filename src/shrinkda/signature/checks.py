@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from shrinkda._array import Host
-from shrinkda._model.profile import Portrait, evenly
+from shrinkda._model.portrait import Portrait
+from shrinkda._model.profile import evenly
 from shrinkda.signature.genes import Genes
 from shrinkda.signature.training import load_genes, rounded
 

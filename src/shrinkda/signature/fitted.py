@@ -8,7 +8,7 @@ import pandas as pd
 
 from shrinkda._array import Host, to_numpy
 from shrinkda._model.model import Model
-from shrinkda._model.profile import SMALLEST_CLASS
+from shrinkda._model.portrait import SMALLEST_CLASS
 from shrinkda.signature.checks import Reference
 from shrinkda.signature.covariates import Covariates
 from shrinkda.signature.parts import Ranked, ReferenceGenes, Total

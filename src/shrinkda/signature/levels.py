@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from shrinkda._array import Host
-from shrinkda._model.profile import SMALLEST_CLASS
+from shrinkda._model.portrait import SMALLEST_CLASS
 
 BACKGROUND_WORTH = 5  # in genes of the rule, when the spread is measured
 ODD = 2.5  # A sample this many times further out than the median one says nothing of its site.

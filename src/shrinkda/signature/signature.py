@@ -12,7 +12,7 @@ import pandas as pd
 from shrinkda._array import Host
 from shrinkda._data.inputs import some
 from shrinkda._model.model import Model
-from shrinkda._model.profile import SMALLEST_CLASS
+from shrinkda._model.portrait import SMALLEST_CLASS
 from shrinkda._names import GeneMap
 from shrinkda.signature import file, fitted, published
 from shrinkda.signature.adaptation import adapt
