@@ -11,7 +11,9 @@ import numpy as np
 
 
 def _reduction(operation: Any) -> Any:
-    return lambda x, axis=None, keepdims=False: operation.reduce(x, axis, None, None, keepdims)
+    return lambda x, axis=None, dtype=None, keepdims=False: operation.reduce(
+        x, axis, dtype, None, keepdims
+    )
 
 
 class _Namespace(ModuleType):

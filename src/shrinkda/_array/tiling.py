@@ -131,7 +131,7 @@ def working(
             best = largest = place.itemsize * (STREAMED_BLOCK if streamed else LARGEST_BLOCK)
         else:
             largest = STRETCH * CACHE_BYTES
-        largest = budget.at_most(largest, 1 / (2 * TEMPORARIES * threads))
+        largest = budget.at_most(largest, 1 / (3 * TEMPORARIES * threads))
         yield Tiling(
             place, budget, min(best, largest), largest, threads, cores if threads > 1 else None
         )

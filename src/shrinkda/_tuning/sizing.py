@@ -62,7 +62,7 @@ class Sizing:
     @property
     def _large(self) -> int:
         """Enough to make a pass over the data worth its time, yet small beside the data."""
-        return max(SURELY_FREE, self.tiling.budget.data_bytes // (12 if self.reads_all else 3))
+        return max(SURELY_FREE, self.tiling.budget.data_bytes // (12 if self.laborious else 3))
 
     def parents_at_once(self, n_folds: int, own_data: int) -> int:
         """For parents with so many children, and with so many values of their own."""
