@@ -283,3 +283,14 @@ def test_compare_normalises_on_all_genes():
     result = compare(counts, y, selectors=[selector], classifiers=[classifier], batch=batch)
     alone = evaluate(classifier.set_params(exclude=np.arange(4, 60)), counts, y, batch=batch)
     assert result.error.iloc[0, 0] == alone.error
+
+
+@pytest.mark.parametrize("model", [PAMCV(), SDA()], ids=repr)
+def test_noise_with_age_tied_to_the_class_is_at_chance(model):
+    errors, y = [], np.arange(100) % 2
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        age, X = rng.normal(50 + 15 * y, 10), rng.normal(size=(100, 500))
+        X[:, :20] += 0.1 * age[:, None]
+        errors.append(evaluate(model, X, y, covariates={"age": age}, cv=5, n_repeats=1).error)
+    assert 0.43 < np.mean(errors) < 0.57

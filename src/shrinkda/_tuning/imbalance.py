@@ -7,7 +7,9 @@ tuning would choose many genes, even on noise.
 
 That error in the evidence is a multiple of the class shares that the sample's batch and covariates
 predict. The multiple is estimated beside the classes, and taken out. It has K − 1 degrees of
-freedom, where the offsets had one for each gene.
+freedom, where the offsets had one for each gene. The final rule has the same tilt, by which noise
+would seem to predict any class that goes with age, so the share of its contrasts that is chance is
+given back to its covariates' effects.
 """
 
 import math
@@ -15,18 +17,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from shrinkda._array import Host, to_numpy
 from shrinkda._folds.design import COLLINEAR, Design
 from shrinkda._tuning.held_out import HeldOut
 
 
-def without_imbalance(held_out: HeldOut, parents: Design) -> HeldOut:
-    """The evidence, less what follows the mix of classes among like samples."""
+def without_imbalance(held_out: HeldOut, parents: Design) -> tuple[HeldOut, Host | None]:
+    """The evidence less its tilt, and the (P, C) share of the contrasts that is chance."""
     if (z := parents.nuisance) is None:
-        return held_out
+        return held_out, None
     place, evidence = held_out.tiling.place, held_out.evidence  # (K, P, C, N)
     xp, (_, P, _, N) = place.xp, evidence.shape
     rows = np.arange(P)[:, None], held_out.samples
-    shares = (z.centred @ (z.imbalance * parents.sizes[..., None]).mT)[rows]  # (P, N, K)
+    slopes = z.imbalance * parents.sizes[..., None]  # (P, K, q) of the shares on the columns
+    shares = (z.centred @ slopes.mT)[rows]  # (P, N, K)
     members = parents.plan.members().mT[rows].astype(float)
 
     # A fold that lacked a class has infinite evidence, which cannot enter a regression.
@@ -40,4 +44,20 @@ def without_imbalance(held_out: HeldOut, parents: Design) -> HeldOut:
     finite = xp.where(evidence > -math.inf, evidence, 0.0)
     multiples = finite @ place.array((within * weights) @ inverse)  # (K, P, C, K)
     corrected = evidence - multiples @ place.array(shares.mT)
-    return replace(held_out, by_fold=xp.reshape(corrected, held_out.by_fold.shape))
+    by_fold = xp.reshape(corrected, held_out.by_fold.shape)
+
+    # The real separation of the classes would tilt the evidence by `real`, were it chance too.
+    means = (finite - multiples @ place.array(shares.mT)) @ place.array(members * weights)
+    real = to_numpy(means) / np.where(sizes > 0, sizes, np.inf).mT @ leaks(parents).mT
+    tilt, real = (x - x.mean(axis=0) for x in (to_numpy(multiples) @ slopes, real))  # (K, P, C, q)
+    found, total = ((x * (tilt + real)).sum(axis=(0, 3)) for x in (tilt, tilt + real))
+    chance = np.clip(found / np.where(total > 0, total, np.inf), 0, 1)
+    return replace(held_out, by_fold=by_fold), chance
+
+
+def leaks(parents: Design) -> Host:
+    """(P, q, K) what the class contrasts would add to the effects, were the classes ignored."""
+    z = parents.nuisance
+    assert z is not None
+    slopes = z.imbalance * parents.sizes[..., None]
+    return np.linalg.solve(np.eye(slopes.shape[2]) + slopes.mT @ z.imbalance, slopes.mT)

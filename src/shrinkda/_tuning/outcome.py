@@ -10,13 +10,27 @@ from shrinkda._data.distances import Distances
 from shrinkda._folds.nuisance import Coding
 from shrinkda._model.model import Adjustment
 from shrinkda._model.rule import LinearRule
+from shrinkda._tuning.imbalance import leaks
 from shrinkda._tuning.search import Found
 
 
 def held_out_scores(found: Found) -> Host:
     """(P, m, K) the calibrated scores of the samples that the parents hold out."""
     evidence, choice = to_numpy(found.rules.evidence()).astype(float), found.choice
+    if (extra := _extra_effects(found)) is not None:
+        columns = to_numpy(found.parents.design.held_out_columns)[..., 1:]
+        evidence -= to_numpy(found.rules.coef) @ extra @ columns.mT
     return choice.weighed(evidence).mT + choice.offset[:, None, :]
+
+
+def _extra_effects(found: Found) -> Host | None:
+    """(P, g, q) what inner folds, if there were any, showed the rules' effects to lack."""
+    if found.chance is None:
+        return None
+    rules, cell = found.rules, found.choice.cell
+    contrasts = to_numpy(pick(rules.training.moments.contrasts, rules.columns))
+    chance = found.chance[np.arange(len(cell)), cell, None, None]
+    return chance * (leaks(found.parents.design) @ contrasts).mT
 
 
 def errors_of_ties(found: Found) -> Host:
@@ -30,12 +44,18 @@ def errors_of_ties(found: Found) -> Host:
     return (errors * best).sum(axis=1) / best.sum(axis=1)
 
 
+def _used(found: Found) -> Host:
+    """The columns of a single parent's rule that it uses, in the order of their genes."""
+    genes = found.rules.genes[0]
+    used = np.flatnonzero(genes >= 0)
+    return used[np.argsort(genes[used], kind="stable")]
+
+
 def only_rule(found: Found) -> tuple[LinearRule, Array]:
     """A single parent's calibrated rule in the user's units, and its genes' (K, g) statistics."""
     rules, parent, choice = found.rules, found.parents, found.choice
     place = parent.data.place
-    used = np.flatnonzero(rules.genes[0] >= 0)
-    used = used[np.argsort(rules.genes[0, used], kind="stable")]
+    used = _used(found)
     genes = rules.genes[0, used]
     coef, statistics = (place.array(pick(x[0, ...], used)) for x in (rules.coef, rules.statistics))
     centre = pick(parent.moments.baseline[0, 0, :], genes) + pick(parent.data.centre[0, :], genes)
@@ -59,9 +79,10 @@ def only_adjustment(found: Found, rule: LinearRule, coding: Coding) -> Adjustmen
     if (z := parent.design.nuisance) is None or not coding.levels:
         return None
     covariates = slice(0, z.mean.shape[2] - samples.n_batches)
-    effects = z.rotation[0, covariates] @ to_numpy(
-        pick(parent.moments.baseline[0, 1:, :], rule.genes)
-    )
+    effects = to_numpy(pick(parent.moments.baseline[0, 1:, :], rule.genes))
+    if (extra := _extra_effects(found)) is not None:
+        effects = effects + extra[0, _used(found)].T
+    effects = z.rotation[0, covariates] @ effects
     return Adjustment(coding, z.mean[0, 0, covariates], -to_numpy(rule.coef) @ effects.T, effects)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkda._array import Array
+from shrinkda._array import Array, Host
 from shrinkda._array.tiling import span
 from shrinkda._data.operator import Data
 from shrinkda._folds.plan import NestedPlan
@@ -44,6 +44,7 @@ class Found:
     rules: Rules  # at the chosen cells, before calibration
     held_out: HeldOut | None
     keeps: list[Keeps]  # of each chunk of children
+    chance: Host | None  # (P, C) its share in the contrasts, if there are batches or covariates
 
 
 def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates) -> Found:
@@ -63,7 +64,7 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates)
     inherited = method.inherited(parents)
     path = method.fit(parents, inherited)
     grid = path.grid()
-    choice, held_out, keeps = Choice.only_cell(inherited.priors), None, []
+    choice, held_out, chance, keeps = Choice.only_cell(inherited.priors), None, None, []
 
     if tuning is not None:
         n_genes = grid.n_genes.reshape(P, -1)
@@ -74,7 +75,7 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates)
             chunks = sizing.chunks(span(rows), plan.n_folds)
             keeps += _try_grid(method, children, rows.start, chunks, inherited, grid, held_out)
             del children  # Their memory is needed for the next pass.
-        held_out = without_imbalance(held_out, parents.design)
+        held_out, chance = without_imbalance(held_out, parents.design)
         if plan.parents.shares is None:
             aim = panel_size(samples.n_classes) if recipe.portable else None
             choice = choose(held_out, grid.n_genes, inherited, tuning, aim)
@@ -86,7 +87,17 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates)
     if recipe.portable and tuning and held_out and tuning.calibrate:
         rules, choice = finish(rules, parents, held_out, choice, inherited.priors)
     return Found(
-        recipe.method, parents, prepared.fill, inherited, path, grid, choice, rules, held_out, keeps
+        recipe.method,
+        parents,
+        prepared.fill,
+        inherited,
+        path,
+        grid,
+        choice,
+        rules,
+        held_out,
+        keeps,
+        chance,
     )
 
 
