@@ -294,3 +294,11 @@ def test_noise_with_age_tied_to_the_class_is_at_chance(model):
         X[:, :20] += 0.1 * age[:, None]
         errors.append(evaluate(model, X, y, covariates={"age": age}, cv=5, n_repeats=1).error)
     assert 0.43 < np.mean(errors) < 0.57
+
+
+def test_offsets_in_a_few_genes_do_not_mislead_the_adapting():
+    _, y, batch, _ = cohort([(32, 8), (8, 32)] * 2)
+    X = np.random.default_rng(0).normal(size=(160, 300))
+    X[:, :5] += 1.2 * y[:, None]
+    X[:, 5:25] += 3 * (batch % 2)[:, None]
+    assert evaluate(PAMCV(), X, y, batch=batch).error < 0.2

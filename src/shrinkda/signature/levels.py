@@ -120,6 +120,9 @@ def compare(genes: Described) -> Platform:
 
     # Before the data, either term of the line could explain the whole shift.
     prior = np.diag(np.mean(terms**2, axis=0)) / shift
+    # Where most genes have one level, a slope would only follow the few that do not.
+    variety = 1.48 * np.median(np.abs(genes.mean - np.median(genes.mean))) / typical
+    prior[1, 1] += max(variety, 0.01) ** -4
     terms, _ = _beside(contrasts, terms)
     offsets, _ = _beside(terms, moved)
     noise = max(float(offsets @ offsets) / (free - 2) if free > 4 else total, chance)
