@@ -53,7 +53,9 @@ def load(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
         X = LIBRARY_SIZES[str(scale)] * X / X.sum(axis=1, keepdims=True)
     table = pd.DataFrame(X if scale == "log" else np.log2(X.clip(0) + 1), columns=genes)
     table = table.loc[:, table.isna().mean() < 0.3]
-    return table.fillna(table.mean()), y
+    # `fillna` would split the table into a block for each gene, which is slow to read.
+    filled = np.where(table.isna(), table.mean(), table)
+    return pd.DataFrame(filled, columns=table.columns), y
 
 
 def pairs() -> Iterator[Pair]:
