@@ -34,7 +34,8 @@ class Cores:
     def __init__(self, count: int) -> None:
         self.count = count
         self._idle = threading.Semaphore(count - 1)
-        self._pool = ThreadPoolExecutor(count, "shrinkda", _shorten_buffer)
+        # Threads that wait for a nested `map` take no core, so there may be more than cores.
+        self._pool = ThreadPoolExecutor(8 * count, "shrinkda", _shorten_buffer)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False)
@@ -69,10 +70,17 @@ class Cores:
             work()
         finally:
             collections.deque(todo, maxlen=0)
-            wait(helpers)
+            self._wait_for(helpers)
         for helper in helpers:
             helper.result()
         return [results[number] for number in range(len(pieces))]
+
+    def _wait_for(self, helpers: list[Future[None]]) -> None:
+        """Lend this thread's core meanwhile, since the last pieces may have pieces of their own."""
+        if not all(helper.done() for helper in helpers):
+            self._idle.release()
+            wait(helpers)
+            self._idle.acquire()
 
     @contextlib.contextmanager
     def lent_back(self) -> Iterator[None]:
