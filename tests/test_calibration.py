@@ -131,7 +131,11 @@ def test_the_factor_minimises_the_cross_entropy(size, margin, priors):
         beside_noise, priors[:, None], Truth(truth[:, None], np.ones((1, 200)), np.array(200))
     )[0]
     assert_allclose(factor * size, np.exp(minimize_scalar(loss).x), rtol=1e-5)
-    assert_allclose(factor, fit_factor(size * scores, priors, Truth(truth, np.ones(200), np.array(200))), rtol=1e-12)
+    assert_allclose(
+        factor,
+        fit_factor(size * scores, priors, Truth(truth, np.ones(200), np.array(200))),
+        rtol=1e-12,
+    )
 
 
 @pytest.mark.parametrize("Model", [PAMCV, SCRDACV, SDACV, SDA])

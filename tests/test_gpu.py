@@ -14,7 +14,18 @@ from sklearn.feature_selection import RFE
 from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from shrinkda import PAM, PAMCV, SDA, SDACV, Signature, datasets, evaluate, permutation_fdr, plot
+from shrinkda import (
+    PAM,
+    PAMCV,
+    SCRDACV,
+    SDA,
+    SDACV,
+    Signature,
+    datasets,
+    evaluate,
+    permutation_fdr,
+    plot,
+)
 from shrinkda.cli import main
 
 QUICK = {"cv": 3, "n_repeats": 1, "progress": False}
@@ -158,3 +169,26 @@ def test_copies_of_a_gene_rank_alike_in_every_library(backend, p, copies, dtype)
     assert_array_equal(model.get_support(indices=True), expected.get_support(indices=True))
     kept = model.get_support().reshape(copies, p).astype(int)
     assert (np.diff(kept, axis=0) <= 0).all()  # the first copies win
+
+
+@pytest.fixture
+def counting_cupy(gpu):
+    if not hasattr(gpu.library, "state"):
+        pytest.skip("only the stand-in for CuPy counts")
+    gpu.library.state.calls.clear()
+    gpu.library.state.solves.clear()
+    return gpu.library
+
+
+def test_cupy_gets_no_system_that_it_would_loop_over(counting_cupy):
+    X, y = study(420, 600)
+    model = SDACV([600, 400, 280], cv=3, n_repeats=1).fit(counting_cupy.asarray(X), y)
+    assert 0 < max(shape[-1] for shape in counting_cupy.state.solves) <= 256
+    assert_same_model(model, X, SDACV([600, 400, 280], cv=3, n_repeats=1).fit(X, y), X)
+
+
+def test_cupy_copies_few_operands(counting_cupy):
+    host, y = study(100, 12_000)
+    X = counting_cupy.asarray(host.astype(np.float32))
+    SCRDACV(3, 4).fit(X, y)
+    assert counting_cupy.state.calls["matmul copy bytes"] < X.nbytes

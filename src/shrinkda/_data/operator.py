@@ -14,6 +14,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from shrinkda._array import Array, Host, Place, cached_property, namespace
+from shrinkda._array.linalg import times_transpose
 from shrinkda._array.rows import ALL, Index, Rows, pick, pick_lines
 from shrinkda._array.tiling import Tiling, span, split
 from shrinkda._data.cells import Weights
@@ -83,9 +84,11 @@ class DenseSamples:
 
     def times(self, coef: Array) -> Array:
         coef = coef if self.scale is None else coef * self.scale[:, None, :]
-        if self.values.shape[0] == coef.shape[0] and self.values.shape[1] > coef.shape[1]:
-            return (self.values @ coef.mT).mT  # BLAS is quicker with the longer side first.
-        return product(coef, self.values.mT)
+        if self.values.shape[0] < coef.shape[0]:
+            return product(coef, self.values.mT)
+        if self.values.shape[1] > coef.shape[1]:  # BLAS is quicker with the longer side first.
+            return times_transpose(self.values, coef).mT
+        return times_transpose(coef, self.values)
 
     @cached_property
     def _by_gene(self) -> Array:
@@ -230,7 +233,9 @@ class Data(Rows, ABC):
             for rows in split(R, self.tiling.largest // (2 * n * min(width, self.p))):
                 block = shared if shared.shape[0] == 1 else shared[rows, ...]
                 block = block if scale is None else block * scale[rows, None, genes]
-                products.append(xp.astype(block @ block.mT, self.place.wide, copy=False))
+                products.append(
+                    xp.astype(times_transpose(block, block), self.place.wide, copy=False)
+                )
             return products
 
         parts = self.tiling.total(kernel, self.tiling.even(self.p, width, R * n), R * n * n)
