@@ -18,9 +18,10 @@ SOURCES = {
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("module", [name for name, text in SOURCES.items() if ">>> " in text])
-def test_examples(module, tmp_path, monkeypatch):
+def test_examples(module, tmp_path, monkeypatch, request):
     if module.startswith("shrinkda.plot"):
-        pytest.importorskip("matplotlib")
+        pyplot = pytest.importorskip("matplotlib.pyplot")
+        request.addfinalizer(lambda: pyplot.close("all"))
     monkeypatch.chdir(tmp_path)
     result = doctest.testmod(
         importlib.import_module(module.removesuffix(".__init__")),

@@ -37,6 +37,12 @@ def centroids(model: Any, *, top: int | None = 40, ax: Axes | None = None) -> Ax
     top : int or None, default=40
         So many selected genes, taken in turns from each class's strongest, or all.
     ax : Axes, optional
+
+    Examples
+    --------
+    >>> from shrinkda import PAM, datasets, plot
+    >>> X, y = datasets.load_srbct(return_X_y=True)
+    >>> ax = plot.centroids(PAM(5).fit(X, y))
     """
     genes, scores, title = _strongest(model, top)
     K, g = scores.shape
@@ -73,6 +79,12 @@ def heatmap(
     top : int or None, default=40
         So many selected genes, taken in turns from each class's strongest, or all.
     ax : Axes, optional
+
+    Examples
+    --------
+    >>> from shrinkda import PAM, datasets, plot
+    >>> X, y = datasets.load_srbct(return_X_y=True)
+    >>> ax = plot.heatmap(PAM(5).fit(X, y), X, y)
     """
     genes, _, title = _strongest(model, top)
     table = pd.DataFrame(gene_values(model, X, genes))
@@ -112,6 +124,12 @@ def genes(
     top : int, default=8
         Without `genes`, so many selected ones, taken in turns from each class's strongest.
     ax : Axes, optional
+
+    Examples
+    --------
+    >>> from shrinkda import PAM, datasets, plot
+    >>> X, y = datasets.load_srbct(return_X_y=True)
+    >>> ax = plot.genes(PAM(5).fit(X, y), X, y, top=4)
     """
     shown = _strongest(model, top)[0] if genes is None else _positions(model, genes)
     values, (classes, codes) = gene_values(model, X, shown), _classes(model, X, y)
@@ -138,6 +156,12 @@ def hc_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     model : fitted SDA
     ax : Axes, optional
+
+    Examples
+    --------
+    >>> from shrinkda import SDA, datasets, plot
+    >>> X, y = datasets.load_srbct(return_X_y=True)
+    >>> ax = plot.hc_curve(SDA().fit(X, y))
     """
     require(model, "hc_", "an SDA")
     table = model.gene_table()

@@ -36,6 +36,12 @@ def probabilities(result: Any, *, ax: Axes | None = None) -> Axes:
     result : the result of `evaluate` or `Signature.validate`, or a fitted PAMCV, SCRDACV or SDACV
         An estimator was tuned on its own held-out samples, so its plot flatters it.
     ax : Axes, optional
+
+    Examples
+    --------
+    >>> from shrinkda import PAMCV, datasets, evaluate, plot
+    >>> X, y = datasets.load_srbct(return_X_y=True)
+    >>> ax = plot.probabilities(evaluate(PAMCV(), X, y, n_repeats=1))
     """
     kinds = "the result of evaluate or validate, or a PAMCV, SCRDACV or SDACV"
     if hasattr(result, "fit"):
@@ -80,6 +86,12 @@ def roc(result: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     result : the result of `evaluate` or `Signature.validate`
     ax : Axes, optional
+
+    Examples
+    --------
+    >>> from shrinkda import PAMCV, datasets, evaluate, plot
+    >>> X, y = datasets.load_srbct(return_X_y=True)
+    >>> ax = plot.roc(evaluate(PAMCV(), X, y, n_repeats=1))
     """
     require(result, "metrics", RESULTS)
     card, metrics = result.card, result.metrics
@@ -115,6 +127,12 @@ def calibration(result: Any, *, bins: int = 5, ax: Axes | None = None) -> Axes:
     bins : int, default=5
         Equal parts of the range from 0 to 1.
     ax : Axes, optional
+
+    Examples
+    --------
+    >>> from shrinkda import PAMCV, datasets, evaluate, plot
+    >>> X, y = datasets.load_srbct(return_X_y=True)
+    >>> ax = plot.calibration(evaluate(PAMCV(), X, y, n_repeats=1))
     """
     require(result, "metrics", RESULTS)
     card, bins, table = result.card, parameters.count("bins", bins), _probabilities(result)
@@ -141,6 +159,12 @@ def comparison(result: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     result : the result of `compare`
     ax : Axes, optional
+
+    Examples
+    --------
+    >>> from shrinkda import compare, datasets, plot
+    >>> X, y = datasets.load_srbct(return_X_y=True)
+    >>> ax = plot.comparison(compare(X, y, selectors=["PAM"], cv=3, n_repeats=1))
     """
     require(result, "n_genes", "the result of compare")
     error = result.error

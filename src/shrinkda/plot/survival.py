@@ -20,6 +20,14 @@ def kaplan_meier(result: Any, *, ax: Axes | None = None) -> Axes:
     result : the result of `evaluate` on a SurvivalPAMCV, or of its signature's `validate`
         Both place samples in groups without seeing their times.
     ax : Axes, optional
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from shrinkda import SurvivalPAMCV, evaluate, plot
+    >>> X = np.random.default_rng(0).normal(size=(80, 20))
+    >>> y = pd.DataFrame({"event": X[:, 1] < 1, "time": np.exp(X[:, 0])})
+    >>> ax = plot.kaplan_meier(evaluate(SurvivalPAMCV(), X, y, n_repeats=1))
     """
     require(result, "outcomes", "the result of evaluate or validate on survival times")
     outcomes = result.outcomes()

@@ -22,6 +22,12 @@ def cv_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     model : fitted PAMCV, SCRDACV or SDACV
     ax : Axes, optional
+
+    Examples
+    --------
+    >>> from shrinkda import PAMCV, datasets, plot
+    >>> X, y = datasets.load_srbct(return_X_y=True)
+    >>> ax = plot.cv_curve(PAMCV().fit(X, y))
     """
     require(model, "cv_results_", "a PAMCV, SCRDACV or SDACV")
     ax, cells = axes(ax, 7, 4.2), pd.DataFrame(model.cv_results_)
@@ -65,6 +71,12 @@ def cv_map(model: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     model : fitted SCRDACV or SDACV
     ax : Axes, optional
+
+    Examples
+    --------
+    >>> from shrinkda import SCRDACV, datasets, plot
+    >>> X, y = datasets.load_srbct(return_X_y=True)
+    >>> ax = plot.cv_map(SCRDACV().fit(X, y))
     """
     require(model, "alphas_", "a SCRDACV or SDACV")
     errors, genes, thresholds = model.cv_errors_, model.n_genes_path_, model.thresholds_
