@@ -20,7 +20,18 @@ from common import best_time, synthetic
 from sklearn.model_selection import LeaveOneOut
 from sklearn.neighbors import NearestCentroid
 
-from shrinkda import PAM, PAMCV, SCRDACV, SDA, SDACV, evaluate, permutation_fdr, plot, read
+from shrinkda import (
+    PAM,
+    PAMCV,
+    SCRDACV,
+    SDA,
+    SDACV,
+    Signature,
+    evaluate,
+    permutation_fdr,
+    plot,
+    read,
+)
 
 Jobs = Iterator[tuple[str, str, Callable[[], object]]]
 SHAPES = [(70, 3000, 3), (300, 50_000, 4)]
@@ -58,6 +69,50 @@ def studies() -> Jobs:
         permuted = partial(study, n_repeats=1, n_permutations=20)
         yield "the same, 10 folds, 20 permutations", f"{n} × {p:,}", permuted
         yield "permutation_fdr, 100", f"{n} × {p:,}", partial(permutation_fdr, PAM(), X, y)
+
+
+def designs() -> Jobs:
+    """Options of `fit`, and what is done with a signature, up to ten times the usual samples."""
+    for n, p, K in [*SHAPES, (3000, 20_000, 4)]:
+        (X, y), rng, column = synthetic(n, p, K), np.random.default_rng(1), f"{n:,} × {p:,}"
+        table, counts = named(X), named(rng.poisson(20 * np.exp(X / 2)))
+        batch, age = np.arange(n) % 5, {"age": rng.normal(size=n)}
+        yield "SDACV.fit", column, partial(SDACV().fit, table, y)
+        yield "with batch", column, partial(SDACV().fit, table, y, batch=batch)
+        yield "with a covariate", column, partial(SDACV().fit, table, y, covariates=age)
+        yield "with weights", column, partial(SDACV().fit, table, y, sample_weight=1 + batch)
+        yield "with include", column, partial(SDACV(include=[p - 1], exclude=[0]).fit, table, y)
+        for kind in ("log-cpm", "reference"):
+            yield f"with {kind}", column, partial(SDACV(normalise=kind).fit, counts, y)
+        yield "portable", column, partial(SDACV(portable=True).fit, table, y)
+        yield "PAMCV.fit", column, partial(PAMCV().fit, table, y)
+        yield "with adaptive", column, partial(PAMCV(threshold_scale="adaptive").fit, table, y)
+        yield "with hetero", column, partial(PAMCV(hetero=0).fit, table, y)
+        for name, model in (("plain", SDACV()), ("portable", SDACV(portable=True))):
+            signature = model.fit(table, y).signature()
+            yield f"{name}: predict", column, partial(signature.predict, table)
+            yield f"{name}: adapt", column, partial(signature.adapt, table)
+            yield f"{name}: validate", column, partial(_metrics, signature, table, y)
+
+
+def _metrics(signature: Signature, table: pd.DataFrame, y: np.ndarray) -> pd.DataFrame:
+    return signature.validate(table, y).metrics
+
+
+def commands() -> Jobs:
+    for n, p, K in [(70, 3000, 3), (300, 20_000, 4)]:
+        with tempfile.TemporaryDirectory() as folder:
+            X, y = synthetic(n, p, K)
+            named(X.round(3)).assign(label=[f"c{k}" for k in y]).to_csv(Path(folder, "x.csv"))
+            for line in (
+                "fit x.csv --label label -o fit",
+                "predict fit x.csv -o calls.csv",
+                "adapt fit x.csv -o site.json",
+                "validate fit x.csv --label label -o check",
+            ):
+                command = [sys.executable, "-m", "shrinkda", *line.split(), "--force"]
+                job = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
+                yield f"shrinkda {line.split()[0]}", f"{n} × {p:,}", job
 
 
 def predictions() -> Jobs:
@@ -129,7 +184,7 @@ def starts() -> Jobs:
 
 if __name__ == "__main__":
     plt.switch_backend("agg")
-    for group in (fits, studies, predictions, tables, files, plots, starts):
+    for group in (fits, studies, designs, commands, predictions, tables, files, plots, starts):
         times: dict[str, dict[str, float]] = {}
         if not sys.argv[1:] or group.__name__ in sys.argv[1:]:
             for row, column, job in group():

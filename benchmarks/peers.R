@@ -6,7 +6,7 @@
 folder <- commandArgs(trailingOnly = TRUE)[1]
 job <- jsonlite::read_json(
   file.path(folder, "job.json"),
-  simplifyVector = TRUE, simplifyDataFrame = FALSE
+  simplifyVector = TRUE, simplifyDataFrame = FALSE, simplifyMatrix = FALSE
 )
 suppressMessages(library(job$package, character.only = TRUE))
 
@@ -71,8 +71,21 @@ hold_out <- function(split) {
   list(proba = proba, n_genes = count_genes(fit))
 }
 
+# What evaluate does: in each outer fold, tune by 10-fold CV and call the held-out samples.
+nested_pamr <- function() {
+  wrong <- sapply(job$outer, function(test) {
+    data <- list(x = x[, -test], y = factor(y[-test]))
+    fit <- pamr.train(data)
+    cv <- pamr.cv(fit, data, nfold = 10)
+    usable <- which(fit$nonzero > 0)
+    threshold <- max(cv$threshold[usable][cv$error[usable] == min(cv$error[usable])])
+    sum(as.character(pamr.predict(fit, x[, test, drop = FALSE], threshold)) != y[test])
+  })
+  list(error = sum(wrong) / length(unlist(job$outer)))
+}
+
 sink(nullfile())
-method <- methods[[job$package]]
+method <- if (is.null(job$outer)) methods[[job$package]] else nested_pamr
 result <- if (is.null(job$splits)) best_time(method) else lapply(job$splits, hold_out)
 sink()
 jsonlite::write_json(result, file.path(folder, "result.json"), digits = I(17), auto_unbox = TRUE)

@@ -91,6 +91,11 @@ def glmnet_holdout(
     return _call(X, y, package="glmnet", splits=pairs, seed=seed)
 
 
+def nested_pamr(X: ArrayLike, y: ArrayLike, tests: Iterable[np.ndarray]) -> dict[str, Any]:
+    """The `seconds` and `error` of a loop that tunes pamr without each of these sets of rows."""
+    return _call(X, y, package="pamr", outer=[(test + 1).tolist() for test in tests], repeats=1)
+
+
 def _codes(values: ArrayLike) -> list[int]:
     return (np.unique(np.asarray(values), return_inverse=True)[1] + 1).tolist()
 
