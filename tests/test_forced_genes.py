@@ -91,7 +91,7 @@ def test_compare_keeps_a_classifiers_genes_whatever_the_selector():
 @pytest.mark.parametrize(
     "given",
     [["g40", "g77"], {"g77", "g40"}, pd.Series(["g77", "g40"]), (77, 40, 40), np.array([40, 77])],
-    ids=str,
+    ids=lambda given: type(given).__name__,
 )
 def test_genes_are_names_or_positions(given):
     X, y = study()
