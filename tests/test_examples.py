@@ -17,8 +17,6 @@ every_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: pat
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_page(page):
-    if page.stem in {"studies", "transfer"}:
-        pytest.skip("This page's examples are being rewritten.")
     shown = page.read_text("utf-8")
     try:
         printed = run_page(page)
