@@ -32,7 +32,7 @@ def toy(server, monkeypatch):
     path.parent.mkdir(parents=True)
     rdata.write_rda(path, {"toy.x": np.arange(6.0).reshape(3, 2), "toy.y": np.array([2.0, 3, 1])})
     digest = hashlib.sha256(path.read_bytes()).hexdigest()
-    source = _fetch.Source("owner/repo", "toy.rda", digest, "Toy.", {1: "a", 2: "b"})
+    source = _fetch.Origin("owner/repo", "toy.rda", digest, "Toy.", {1: "a", 2: "b"})
     monkeypatch.setitem(_fetch.SOURCES, "toy", source)
     return path
 

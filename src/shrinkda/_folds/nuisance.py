@@ -13,7 +13,7 @@ from shrinkda._data.inputs import some
 from shrinkda._data.source import Source
 from shrinkda._folds.design import COLLINEAR
 from shrinkda._folds.labels import Labels, per_sample
-from shrinkda._folds.plan import Samples
+from shrinkda._folds.plan import SampleInfo
 
 MAX_COLUMNS = 500
 KEYWORDS = ("batch", "covariates")
@@ -113,7 +113,7 @@ class Nuisances:
             parts.append(self.batch[:, None] == np.arange(len(self.batch_names)))
         return np.hstack(parts)
 
-    def added_to(self, samples: Samples) -> Samples:
+    def added_to(self, samples: SampleInfo) -> SampleInfo:
         return replace(samples, nuisance=self.columns(), n_batches=len(self.batch_names))
 
     def by_batch(self, labels: Labels) -> pd.DataFrame:

@@ -23,7 +23,7 @@ class Splits(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampleInfo:
     """What all rows know of the n samples."""
 
     n_classes: int
@@ -34,7 +34,7 @@ class Samples:
 
 @dataclass(frozen=True)
 class Plan(Rows):
-    samples: Samples
+    samples: SampleInfo
     train: Host  # (R, n) how often the row trains on each sample
     held_out: Host  # (R, m) positions of the samples that it is tested on, padded with −1
     labels: Host  # (R, n) class numbers
@@ -44,7 +44,7 @@ class Plan(Rows):
         return len(self.train)
 
     @classmethod
-    def whole(cls, samples: Samples, labels: Host) -> "Plan":
+    def whole(cls, samples: SampleInfo, labels: Host) -> "Plan":
         """A row that trains on all samples, for each of (R, n) sets of labels."""
         return cls(samples, np.ones(labels.shape, np.uint8), np.full((len(labels), 0), -1), labels)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from shrinkda._array.budget import SURELY_FREE
 from shrinkda._array.tiling import Tiling, split
-from shrinkda._folds.plan import Samples
+from shrinkda._folds.plan import SampleInfo
 from shrinkda._methods.interface import Method
 
 CHUNK_BYTES = 4 << 20  # The rows that a CPU thread fits together stay in its cache.
@@ -26,7 +26,7 @@ class Sizing:
 
     @classmethod
     def of(
-        cls, method: Method, tiling: Tiling, n: int, p: int, samples: Samples, m: int
+        cls, method: Method, tiling: Tiling, n: int, p: int, samples: SampleInfo, m: int
     ) -> "Sizing":
         """For rows that hold out m of n samples. A job with no room for one row is refused."""
         needs, size, require = method.needs(p), tiling.place.itemsize, tiling.budget.require

@@ -13,7 +13,7 @@ from shrinkda.datasets._srbct import load_srbct
 BASE_URL = "https://raw.githubusercontent.com"
 
 
-class Source(NamedTuple):
+class Origin(NamedTuple):
     """An R data file holding ``NAME.x`` and ``NAME.y``, or a list ``NAME`` with ``x`` and ``y``."""
 
     repository: str  # with its commit
@@ -24,7 +24,7 @@ class Source(NamedTuple):
 
 
 SOURCES = {
-    "colon": Source(
+    "colon": Origin(
         "cran/rda/4745f9fb3b150c18a94a5f5929c4e190cabe6139",
         "colon.rda",
         "fbfe8c7c38961443b202e19494d6614bc1f0e18e75a40093f4c1a30e6a3aa759",
@@ -32,21 +32,21 @@ SOURCES = {
         "Alon et al. (1999); copy from the R package rda.",
         {1: "normal", 2: "tumour"},
     ),
-    "prostate": Source(
+    "prostate": Origin(
         "cran/sda/e63199d889983ff06c3474cf1c09189a2f7d80d7",
         "singh2002.rda",
         "b9d09321644e79973bb0e0fbac519c55f5eca1356d1fa2c68d9e2116a48912e2",
         "Prostate tissue: 102 samples x 6033 genes, 52 cancer and 50 healthy. "
         "Singh et al. (2002); copy from the R package sda.",
     ),
-    "lung": Source(
+    "lung": Origin(
         "ramhiser/datamicroarray/a95f6f68ed3debf48ee54f198435fa12aa655b16",
         "gordon.RData",
         "09173f9c7b7d30bbbeca08b945755a03ad7601f4560bb185d47e3e441fc096f3",
         "Lung tumours: 181 samples x 12533 genes, raw intensities, 150 adenocarcinoma and "
         "31 mesothelioma. Gordon et al. (2002); copy from the R package datamicroarray.",
     ),
-    "brain": Source(
+    "brain": Origin(
         "cran/rda/4745f9fb3b150c18a94a5f5929c4e190cabe6139",
         "brain.rda",
         "08b9b6fffdddd3dac0c9a37512584b31b8659fbbcc10161f0b93d6d1ac0de32a",

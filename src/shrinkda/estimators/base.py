@@ -31,7 +31,7 @@ from shrinkda._data.source import Source
 from shrinkda._data.storage import open_data, where_to_fit
 from shrinkda._folds.labels import Labels, encode_groups, encode_labels, per_sample
 from shrinkda._folds.nuisance import Nuisances
-from shrinkda._folds.plan import Samples
+from shrinkda._folds.plan import SampleInfo
 from shrinkda._folds.sketch import fingerprint
 from shrinkda._model.model import Model
 from shrinkda._model.profile import describe
@@ -95,7 +95,7 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         labels, groups = self._labels(y, source, sample_weight), encode_groups(groups, source)
         labels.warn_if_small()
         recipe, view = recipe_of(self, labels), View.of(self, source)
-        samples = Samples(len(labels.classes), checked_weights(sample_weight, source, labels))
+        samples = SampleInfo(len(labels.classes), checked_weights(sample_weight, source, labels))
         if nuisances := Nuisances.of(batch, covariates, source, labels):
             samples = nuisances.added_to(samples)
         source, place, home = where_to_fit(source, self.device)

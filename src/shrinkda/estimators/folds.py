@@ -12,7 +12,7 @@ from shrinkda._array import Host, to_numpy
 from shrinkda._data.inputs import some
 from shrinkda._data.source import Source
 from shrinkda._folds.labels import Labels, per_sample
-from shrinkda._folds.plan import NestedPlan, Plan, Samples
+from shrinkda._folds.plan import NestedPlan, Plan, SampleInfo
 from shrinkda._folds.replicates import common_replicates, merge_groups
 from shrinkda._folds.splitters import is_splitter, make_splits, random_generator, warn_if_absent
 from shrinkda._tuning.choice import RULES, SCORINGS, Tuning, repeats
@@ -61,7 +61,7 @@ def checked_weights(given: Any, source: Source, labels: Labels) -> Host | None:
 
 
 def plan_of_fit(
-    source: Source, labels: Labels, samples: Samples, groups: Host | None, tuning: Tuning | None
+    source: Source, labels: Labels, samples: SampleInfo, groups: Host | None, tuning: Tuning | None
 ) -> tuple[NestedPlan, Host | None]:
     """One parent and its children, and the groups that these keep whole."""
     parent = Plan.whole(samples, labels.codes[None, :])

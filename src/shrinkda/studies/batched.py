@@ -15,7 +15,7 @@ from shrinkda._array.rows import padded
 from shrinkda._array.tiling import span
 from shrinkda._folds.labels import Labels
 from shrinkda._folds.nuisance import Nuisances
-from shrinkda._folds.plan import NestedPlan, Plan, Samples, Splits
+from shrinkda._folds.plan import NestedPlan, Plan, SampleInfo, Splits
 from shrinkda._folds.risk_groups import risk_groups
 from shrinkda._folds.splitters import make_splits, random_generator, warn_if_absent
 from shrinkda._model.rule import risk_weights, softmax
@@ -57,7 +57,7 @@ def fit_folds(
     for present, numbers in _by_classes(folds):
         known = Labels(labels.classes[present], labels.codes, labels.sizes[present])
         recipe = recipe_of(with_priors_of(estimator, labels, present.tolist()), known, selecting)
-        samples = Samples(len(present))
+        samples = SampleInfo(len(present))
         samples = samples if nuisances is None else nuisances.added_to(samples)
         rows_of = partial(_rows, present, known.classes, samples, grouping, recipe.tuning)
         parents = [
@@ -85,7 +85,7 @@ def _by_classes(folds: list[Fold]) -> list[tuple[Host, list[int]]]:
 def _rows(
     present: Host,
     classes: Host,
-    samples: Samples,
+    samples: SampleInfo,
     grouping: Grouping,
     tuning: Tuning | None,
     fold: Fold,

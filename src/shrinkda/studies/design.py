@@ -25,7 +25,7 @@ class Fold(NamedTuple):
     follow_up: FollowUp | None = None  # of every sample, in a study of survival
 
 
-class Design:
+class OuterFolds:
     """Which samples each outer fold trains and is tested on, and with which labels.
 
     Attributes

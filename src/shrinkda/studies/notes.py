@@ -9,7 +9,7 @@ from shrinkda._data.inputs import some
 from shrinkda._folds.nuisance import Nuisances
 from shrinkda._stats import verdict
 from shrinkda._stats.metrics import Scorecard
-from shrinkda.studies.design import Design
+from shrinkda.studies.design import OuterFolds
 
 BALANCE = 'priors="uniform" and scoring="balanced_error"'
 
@@ -29,7 +29,7 @@ def on_calls(
 
 
 def on_batches(
-    design: Design,
+    design: OuterFolds,
     nuisances: Nuisances | None,
     adjusts_for: set[str],
     unadapted: float | None = None,
@@ -60,7 +60,7 @@ def on_batches(
         )
 
 
-def on_replicates(design: Design, names: Any) -> Iterator[str]:
+def on_replicates(design: OuterFolds, names: Any) -> Iterator[str]:
     if (sets := design.replicates) is None:
         return
     sizes = np.bincount(sets)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from shrinkda._array import Host
 from shrinkda._stats.metrics import Scorecard
-from shrinkda.studies.design import Design
+from shrinkda.studies.design import OuterFolds
 
 INFLATION = 2  # of the binomial variance, because the folds share their training samples
 
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
 class Verdicts:
     """One classifier's calls under the true labels, summed over folds."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: OuterFolds) -> None:
         self.labels, self._groups, self._batch = design.labels, design.groups, design.batch
         n, K = len(self.labels.codes), len(self.labels.classes)
         self.times = np.zeros(n)  # how often each sample was held out
@@ -66,7 +66,7 @@ class Verdicts:
 class Tally:
     """All that `evaluate` keeps of its one classifier's outcomes."""
 
-    def __init__(self, design: Design, n_genes: int, n_permutations: int) -> None:
+    def __init__(self, design: OuterFolds, n_genes: int, n_permutations: int) -> None:
         n, K = len(design.labels.codes), len(design.labels.classes)
         self.verdicts = Verdicts(design)
         self._adapting_saved: int | None = None  # errors, if any fold was adapted to its batches

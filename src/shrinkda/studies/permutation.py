@@ -14,7 +14,7 @@ from shrinkda._data.inputs import as_source
 from shrinkda._data.storage import open_data, where_to_fit
 from shrinkda._folds.design import Design
 from shrinkda._folds.labels import encode_labels
-from shrinkda._folds.plan import Plan, Samples
+from shrinkda._folds.plan import Plan, SampleInfo
 from shrinkda._folds.splitters import check_size, random_generator
 from shrinkda._methods.grids import Thresholds
 from shrinkda._methods.pam import Pam
@@ -77,7 +77,7 @@ def permutation_fdr(
     source, place, _ = where_to_fit(source, pam.device)
     with source.working(place, parameters.memory(pam.max_memory)) as tiling:
         seen = View.of(pam, source).seen(source, None, tiling)
-        plan = Plan.whole(Samples(K), labels.codes[None, :])
+        plan = Plan.whole(SampleInfo(K), labels.codes[None, :])
         true = prepare(open_data(seen.source, tiling), plan).parents
         true = seen.candidates.applied(true, np.arange(1))
         data, inherited, genes = true.data, method.inherited(true), true.moments.varying()[0]
@@ -87,7 +87,7 @@ def permutation_fdr(
 
         def permuted(batch: slice) -> tuple[Host, Host]:
             """Some shuffles' gene counts, and the d of those among the first `wanted`."""
-            design = Design(Plan.whole(Samples(K), shuffled[batch]), data.place)
+            design = Design(Plan.whole(SampleInfo(K), shuffled[batch]), data.place)
             rows = Training.of(data, design).restricted(true.included, true.excluded)
             path = method.fit(rows, inherited, observed.s0)
             counts = count_above(data.tiling, path.strength, grid.thresholds)[:, 0]

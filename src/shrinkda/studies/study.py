@@ -16,7 +16,7 @@ from shrinkda._folds.splitters import random_generator, warn_if_absent
 from shrinkda.signature import SignatureWarning
 from shrinkda.studies import workers
 from shrinkda.studies.data import numbers_of, prepare_data, uses_a_device
-from shrinkda.studies.design import Design, Fold
+from shrinkda.studies.design import Fold, OuterFolds
 from shrinkda.studies.job import Job
 from shrinkda.studies.listener import overheard, warn_once_each
 from shrinkda.studies.nesting import Grouping, Nested, is_ours, seeded
@@ -56,7 +56,7 @@ class Study:
         rng = random_generator(random_state)
         seed = int(rng.integers(2**31))
         self.data, self.source = prepare_data(X, models)
-        design: Callable[..., Design] = Design
+        design: Callable[..., OuterFolds] = OuterFolds
         if n_risk_groups is None:
             labels = encode_labels(y, self.source)
         else:

@@ -12,7 +12,7 @@ from shrinkda._survival.curves import log_rank, repetition
 from shrinkda._survival.outcome import Outcome as FollowUp
 from shrinkda._survival.results import SurvivalValidation
 from shrinkda.studies import notes
-from shrinkda.studies.design import Design, Fold
+from shrinkda.studies.design import Fold, OuterFolds
 from shrinkda.studies.outcomes import INFLATION, Outcome
 from shrinkda.studies.shuffles import Shuffler
 
@@ -58,7 +58,7 @@ class SurvivalEvaluation(SurvivalValidation):
         ]
 
 
-class SurvivalDesign(Design):
+class SurvivalDesign(OuterFolds):
     """Its `labels` only stratify the folds. Each fold learns groups of its own from `follow_up`."""
 
     def __init__(self, follow_up: FollowUp, *design: Any) -> None:

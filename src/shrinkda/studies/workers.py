@@ -11,13 +11,13 @@ from tqdm import tqdm
 from shrinkda.studies import signals
 from shrinkda.studies.listener import LISTENER, Heard, overheard
 
-Job: TypeAlias = Callable[[Any], Sequence[Any]]
+Runner: TypeAlias = Callable[[Any], Sequence[Any]]
 
 PROGRESS_DELAY = 2.0  # seconds; shorter runs show no bar
 
 
 def run(
-    job: Job,
+    job: Runner,
     tasks: Iterable[Any],
     take: Callable[[Any], None],
     *,
@@ -55,7 +55,7 @@ def count(n_jobs: int | None) -> int:
 
 
 def _results(
-    job: Job, tasks: Iterable[Any], n_jobs: int | None, on_device: bool
+    job: Runner, tasks: Iterable[Any], n_jobs: int | None, on_device: bool
 ) -> Generator[tuple[Sequence[Any], Heard]]:
     backend = joblib.parallel.get_active_backend()[0]
     if hasattr(backend, "client"):
