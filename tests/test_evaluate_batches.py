@@ -302,3 +302,16 @@ def test_offsets_in_a_few_genes_do_not_mislead_the_adapting():
     X[:, :5] += 1.2 * y[:, None]
     X[:, 5:25] += 3 * (batch % 2)[:, None]
     assert evaluate(PAMCV(), X, y, batch=batch).error < 0.2
+
+
+@pytest.mark.parametrize("names", [[f"g{j}" for j in range(60)], list(range(59, -1, -1))])
+def test_named_genes_hold_when_batches_are_left_out(names):
+    X, y, batch, _ = cohort()
+
+    def probabilities(X, names):
+        genes = {"include": [names[30]], "exclude": [names[0]], "reference_genes": names[40:44]}
+        model = PAM(threshold=1, normalise="reference", **genes)
+        return evaluate(model, X, y, batch=batch).probabilities
+
+    expected = probabilities(X, list(range(60)))
+    assert_allclose(probabilities(pd.DataFrame(X, columns=names), names), expected)

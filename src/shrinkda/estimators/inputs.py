@@ -49,6 +49,13 @@ class View:
             _check_included(estimator, included, excluded, source)
         return cls(kind, reference, included, excluded)
 
+    def as_masks(self, p: int) -> dict[str, Host]:
+        """The parameters that list genes, in a form that needs no names."""
+        lists = {"include": self.included, "exclude": self.excluded}
+        if not isinstance(self.reference, int):
+            lists["reference_genes"] = self.reference
+        return {name: np.isin(np.arange(p), genes) for name, genes in lists.items() if len(genes)}
+
     def normaliser(self, source: Source, weights: Host) -> Normaliser:
         """Only reference genes are learnt, and from the samples with (n,) training weights."""
         if self.kind != "reference":

@@ -95,6 +95,8 @@ class Nested:
                     "samples, so they cannot be nested in outer folds: use a count or a splitter."
                 )
         self.estimator, self.takes_groups = clone(estimator), False
+        if self.view is not None:  # A fold's samples may come without the genes' names.
+            self.estimator.set_params(**self.view.as_masks(source.shape[1]))
         for part in list(parts(self.estimator)):
             given = part.get_params(deep=False)
             if given.get("random_state", 0) is None:
