@@ -156,3 +156,8 @@ def test_survival(run):
         "use --time and --event"
         in run("fit x.csv --samples sheet.csv --label months -o new", 1).err
     )
+
+    pd.DataFrame({"kind": np.where(death < np.median(death), "poor", "good")}, IDS).to_csv("k.csv")
+    run("fit x.csv --samples k.csv --label kind --method lda --folds 3 --repeats 1 -o two")
+    expected = shrinkda.Signature.load("two/signature.json").validate(X, y)
+    assert f"Concordance {expected.concordance:.3f}" in run(f"validate two {inputs} -o again").out

@@ -15,9 +15,10 @@ def run(options: Namespace) -> None:
     signatures.locate(options)
     study.check(options, OUTPUTS)
     signature = signatures.load(options)
-    if signature.training.survival != (options.time is not None):
-        needs = "--time and --event" if signature.training.survival else "--label"
-        raise ValueError(f"This signature is validated with {needs}.")
+    if signature.training.survival and options.time is None:
+        raise ValueError("This signature is validated with --time and --event.")
+    if options.time is not None and not signature.training.survival and len(signature.classes) > 2:
+        raise ValueError("This signature is validated with --label.")
     names, known = signatures.covariates(options, signature), signatures.known(options, signature)
     data = study.to_validate(options, names, **known)
     arguments = signatures.arguments(options, data.covariates) | {"recentre": options.recentre}
