@@ -41,7 +41,7 @@ def adapt(signature: Parts, genes: Genes, checks: dict[str, Genes], *, check_sca
     if isinstance(signature.rule, Heterogeneous):
         raise ValueError(
             "A signature fitted with hetero cannot be adapted, since its scores are not linear in "
-            "the genes. For a cohort with the training set's mix of classes, use recentre=True."
+            "the genes. Fit it without hetero, or apply it as it is."
         )
     rows = np.sort(np.random.default_rng(0).permutation(genes.n)[:MOST_ROWS])
     values = genes.read(rows)
