@@ -216,3 +216,33 @@ def test_bad_input_is_named(options, change, message):
         X[change[0]] = change[1]
     with pytest.raises(ValueError, match=message):
         PAM(**options).fit(named(X), y)
+
+
+def test_a_sample_that_lacks_only_the_panel_is_called_as_without_a_normaliser():
+    X, y = counts()
+    model, plain = SDACV(2, normalise="log2").fit(X, y), SDACV(2).fit(np.log2(X + 1), y)
+    X[0, model.get_support()] = np.nan
+    assert_allclose(model.predict_proba(X), plain.predict_proba(np.log2(X + 1)), atol=1e-9)
+    X[0] = np.nan
+    with pytest.raises(ValueError, match="no observed value for row 0"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_logs_of_a_panel_of_counts_are_refused_but_no_depth_is(seed):
+    X, y = counts(seed=seed)
+    X = named(X)
+    signature = SDACV(6, normalise="reference", reference_genes=4).fit(X, y).signature()
+    panel = X[signature.genes]
+    for depth in np.geomspace(1e-5, 1, 11):
+        assert_array_equal(signature.predict(panel * depth), signature.predict(panel))
+        signature.predict(panel.iloc[0] * depth)
+    for logs in (np.log2(panel + 1), np.log2(panel.iloc[0] + 1)):
+        with pytest.raises(ValueError, match="on a log scale already"):
+            signature.predict(logs)
+
+
+def test_the_chosen_size_is_no_more_than_there_are_genes():
+    X, y = counts(p=40)
+    model = SDACV(5000, normalise="log2").fit(X, y)
+    assert model.threshold_ == model.get_support().sum() == 40

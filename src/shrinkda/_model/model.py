@@ -10,6 +10,7 @@ import pandas as pd
 from shrinkda._array import Array, Host
 from shrinkda._array.tiling import Tiling
 from shrinkda._data.inputs import as_source, some
+from shrinkda._data.inspection import first_observed
 from shrinkda._data.source import Source
 from shrinkda._folds.nuisance import Coding, covariate_table
 from shrinkda._model.normaliser import Normaliser
@@ -55,11 +56,15 @@ class Model:
         """(n, K), computed where `tiling` is."""
         if self.adjustment is None and covariates is not None:
             raise ValueError(f"This {self.method} was fitted without covariates, so it takes none.")
-        rule = self.rule
-        if self.normaliser.kind is not None and len(rule.genes):  # Only its genes are copied.
-            source = self.normaliser.apply(source, tiling, rule.genes)
+        rule, normaliser = self.rule, self.normaliser
+        if normaliser.kind == "ranks":  # Even an infinity has a rank, so ranks are inspected.
+            source, normaliser = normaliser.apply(source, tiling), Normaliser()
+        # All genes are inspected, since a sample that lacks only the rule's is not an empty one.
+        complete = first_observed(source, tiling) is None
+        if normaliser.kind is not None and len(rule.genes):  # Only its genes are copied.
+            source = normaliser.apply(source, tiling, rule.genes)
             rule = replace(rule, genes=np.arange(len(rule.genes)))
-        scores = rule.scores(source, tiling)
+        scores = rule.scores(source, tiling, complete=complete)
         if self.adjustment is None:
             return scores
         return scores + tiling.place.array(self.adjustment.scores(covariates, source))

@@ -6,7 +6,6 @@ import numpy as np
 
 from shrinkda._array import Array, Host, Place, namespace, place_of
 from shrinkda._array.tiling import Tiling
-from shrinkda._data.inspection import first_observed
 from shrinkda._data.source import Source
 
 
@@ -34,10 +33,9 @@ class LinearRule:
         genes, *parts = vars(self).values()
         return LinearRule(genes, *(x if x is None else place.array(x) for x in parts))
 
-    def scores(self, source: Source, tiling: Tiling) -> Array:
-        """(n, K) scores, computed where `tiling` is."""
+    def scores(self, source: Source, tiling: Tiling, *, complete: bool) -> Array:
+        """(n, K) scores, computed where `tiling` is. `complete` says that no value is missing."""
         xp, place, rule = tiling.place.xp, tiling.place, self.moved(tiling.place)
-        complete = first_observed(source, tiling) is None
         if len(self.genes) < source.shape[1]:
             source = source.subset(genes=self.genes)
         source = source.stored("csr")

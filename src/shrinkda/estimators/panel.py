@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from shrinkda import _parameters as parameters
-from shrinkda._array import to_numpy
+from shrinkda._array import Place, to_numpy
 from shrinkda._folds.labels import Labels
 from shrinkda._methods import portable
 from shrinkda._methods.ladder import PanelSizes
 from shrinkda._methods.panel import Elimination
-from shrinkda._tuning.search import Recipe
+from shrinkda._tuning.search import Found, Recipe
 from shrinkda.estimators.folds import tuning_of
 from shrinkda.estimators.sda import RANKINGS, given_intensities
 from shrinkda.estimators.tuned import TunedClassifier
@@ -142,6 +142,11 @@ class SDACV(TunedClassifier):
         ranking = parameters.one_of("ranking", self.ranking, RANKINGS)
         priors = labels.priors(self.priors)
         return Recipe(Elimination(alphas, sizes, given, ranking, priors, self.portable), tuning)
+
+    def _attributes(self, found: Found, home: Place) -> dict[str, Any]:
+        # The size asked for may be more than there are genes.
+        size = found.grid.n_genes.ravel()[found.choice.cell[0]]
+        return super()._attributes(found, home) | {"threshold_": int(size)}
 
     def _given_sizes(self) -> tuple[int, ...] | None:
         if self.n_genes is None:

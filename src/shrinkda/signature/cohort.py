@@ -30,6 +30,7 @@ from shrinkda.signature.training import as_text, digest
 # For log-CPM, a cohort must have these shares of the training genes and of their counts.
 LEAST_GENES, LEAST_COUNTS = 0.1, 0.25
 FEWEST_TO_TELL = 50  # background genes, for telling logs from counts at a low depth
+FEWEST_IN_PANEL, LEAST_LOG = 4, 2  # genes, and their median value, for the same on a panel alone
 FEWEST_RANKED = 30  # of the training genes, for a portable signature
 
 
@@ -278,7 +279,7 @@ class Cohort:
                 f"Reference gene {some(names[~present], 20)} is absent, so the others normalise."
             )
         self._refuse_values(source)
-        if not self._logged and self._looks_logged():
+        if not self._logged and (self._looks_logged() or self._panel_looks_logged(reference)):
             raise ValueError(
                 "The signature takes counts or intensities and logs them itself, but X seems to be "
                 "on a log scale already."
@@ -304,6 +305,25 @@ class Cohort:
         if not ((values := values[values > 0]) % 1).any():
             return False
         return bool(values.max() <= min(LARGEST_LOG, 10 * np.median(values)))
+
+    def _panel_looks_logged(self, reference: ReferenceGenes) -> bool:
+        """Whether the signature's genes have small fractions, far closer together than in training.
+
+        A change of depth keeps the ratios between genes, whereas logs bring them all near 1.
+        """
+        signature = self._signature
+        columns, trained = self._locate(signature.genes)[0], np.empty(len(signature.genes))
+        trained[: len(signature.markers)] = signature.rule.centre
+        trained[reference.positions] = reference.levels
+        present = columns >= 0
+        raw = Genes(self._take(columns[present], lenient=True), present, None, len(self.samples))
+        values = raw.read(evenly(raw.n, 8))
+        if (seen := (values > 0).any(axis=0)).sum() < FEWEST_IN_PANEL:
+            return False
+        levels = np.nanmean(np.where(values > 0, values, np.nan)[:, seen], axis=0)
+        small = np.nanmax(values) <= LARGEST_LOG and np.median(levels) > LEAST_LOG
+        closer = np.log2(levels).std() < trained[seen].std() / 2
+        return bool(small and closer and (values % 1 > 0).any())
 
     def _counted(self) -> tuple[Host, float]:
         """The columns of a sample's total, and the share of a training total that they hold."""
