@@ -315,3 +315,9 @@ def test_named_genes_hold_when_batches_are_left_out(names):
 
     expected = probabilities(X, list(range(60)))
     assert_allclose(probabilities(pd.DataFrame(X, columns=names), names), expected)
+
+
+def test_covariates_in_another_order_are_refused_with_advice_that_can_be_followed():
+    X, y, _, covariates = cohort()
+    with pytest.raises(ValueError, match=r"Covariate 'age' has .* Pass its \.loc\[X\.index\]"):
+        evaluate(PAM(), pd.DataFrame(X), y, covariates=covariates[::-1])

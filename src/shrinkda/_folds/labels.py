@@ -143,8 +143,9 @@ def per_sample(given: Any, source: Source, name: str) -> Host:
     rows = source.sample_names if source.rows is None else None
     indexed = isinstance(given, pd.Series | pd.DataFrame) and rows is not None
     if indexed and not given.index.equals(rows) and given.index.isin(rows).all():
+        code = name if name.isidentifier() else "its "
         raise ValueError(
-            f"{name} has X's sample IDs in another order. Pass {name}.loc[X.index] to match by ID, "
-            f"or {name}.to_numpy() to match by position."
+            f"{name} has X's sample IDs in another order. Pass {code}.loc[X.index] to match by ID, "
+            f"or {code}.to_numpy() to match by position."
         )
     return values
