@@ -45,13 +45,14 @@ class Audit(TorchDispatchMode):
 
 @contextlib.contextmanager
 def as_if_on_a_gpu(free_bytes=80e9):
-    """Size the blocks as for a card with so much free memory."""
+    """Size the blocks, and a study's tasks, as for a card with so much free memory."""
 
     def working_on_a_gpu(place, *args, **options):
         return working(replace(place, gpu=True), *args, **options)
 
     with (
         mock.patch("shrinkda._data.source.working", working_on_a_gpu),
+        mock.patch("shrinkda.studies.study.uses_a_device", lambda *_: True),
         mock.patch.object(Place, "free_bytes", lambda self: int(free_bytes)),
         mock.patch("shrinkda._array.backend.LARGE_TENSOR", math.inf),
     ):

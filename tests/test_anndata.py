@@ -66,6 +66,13 @@ def test_a_backed_file_equals_the_one_in_memory(storage, tmp_path):
     backed.file.close()
 
 
+def test_a_pipeline_in_a_study_is_given_the_names_of_dense_genes():
+    data, model = cells(np.asarray), make_pipeline(PAM(include=["g70"]))
+    a, b = (evaluate(model, X, data.obs["kind"], cv=3) for X in (data, data.to_df()))
+    assert a.error == b.error
+    assert a.selection_frequency["g70"] == 1
+
+
 @pytest.mark.parametrize(
     "model",
     [SDACV(cv=3, normalise="reference", include="g70"), make_pipeline(PAM(), LogisticRegression())],

@@ -110,7 +110,12 @@ def prepare_data(X: Any, models: list[Any]) -> tuple[Shared, Source]:
             first_observed(source, tiling)
     if all(_needs_download(source.values, model) for model in models):
         return Shared(to_numpy(source.values)), source
-    return Shared(X if is_table(X) and len(ours) < len(models) else source.values), source
+    if len(ours) == len(models):
+        return Shared(source.values), source
+    if not is_table(X) and source.gene_names is not None and isinstance(source.values, np.ndarray):
+        # Only a table carries an AnnData's names through other libraries' estimators.
+        X = pd.DataFrame(source.values, source.sample_names, source.gene_names, copy=False)
+    return Shared(X if is_table(X) else source.values), source
 
 
 def numbers_of(source: Source) -> Source | None:
