@@ -41,11 +41,26 @@ def request(estimator: Any, nuisances: Nuisances | None) -> list[str]:
                 step.set_fit_request(**{name: True})
                 if name in step.get_metadata_routing().score.requests:
                     step.set_score_request(**{name: True})
+    if "covariates" in taken:
+        for search in _steps(estimator, "covariates"):
+            searched = getattr(search, "estimator", None)
+            if isinstance(searched, Pipeline) and getattr(search, "scoring", False) is None:
+                search.scoring = PipelineScore(searched)
     return taken
 
 
+class PipelineScore:
+    """A pipeline's own `score`. scikit-learn 1.6's default scorer drops what its steps ask for."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.get_metadata_routing = pipeline.get_metadata_routing
+
+    def __call__(self, fitted: Pipeline, X: Any, y: Any, **given: Any) -> float:
+        return fitted.score(X, y, **given)
+
+
 def _steps(model: Any, name: str) -> Iterator[Any]:
-    """The estimators of a pipeline or a search, with those that its grid puts in their place."""
+    """A pipeline's steps, or a search with its estimator and those that its grid puts in place."""
     grid = getattr(model, "param_grid", getattr(model, "param_distributions", None))
     if isinstance(model, Pipeline):
         yield from _steps([step for _, step in model.steps], name)
@@ -61,7 +76,7 @@ def _steps(model: Any, name: str) -> Iterator[Any]:
                     f"The scorers of {type(model).__name__} cannot pass covariates to predict. "
                     "Leave its scoring as None."
                 )
-        yield from inner
+        yield from [model, *inner]
     elif hasattr(model, "fit"):
         yield model
 
