@@ -1,6 +1,6 @@
 """Everything else that users call, on a small and a large input.
 
-python benchmarks/calls.py [fits|studies|predictions|tables|files|plots|starts ...]
+python benchmarks/calls.py [fits|studies|designs|commands|predictions|tables|files|plots|starts ...]
 """
 
 import io

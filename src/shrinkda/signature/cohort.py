@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkda._array import Host, to_numpy
+from shrinkda._array import Host, place_of
 from shrinkda._array.ranks import normal_scores
 from shrinkda._array.shared import cached_property
-from shrinkda._array.tiling import split
+from shrinkda._array.tiling import working
 from shrinkda._data.inputs import as_source, some
 from shrinkda._data.source import Source
 from shrinkda._model.normaliser import (
     LARGEST_LOG,
     Normaliser,
+    dense_on_host,
     first_cell,
     on_host,
     per_million,
@@ -23,7 +24,7 @@ from shrinkda._model.normaliser import (
 )
 from shrinkda._model.profile import evenly
 from shrinkda._names import GeneMap, describes_samples, is_counter, match_genes
-from shrinkda.signature.genes import BLOCK, Genes
+from shrinkda.signature.genes import Genes
 from shrinkda.signature.parts import Parts, ReferenceGenes
 from shrinkda.signature.training import as_text, digest
 
@@ -163,12 +164,15 @@ class Cohort:
             )
         source = self._take(np.flatnonzero(ranked), lenient=True)
         assert source is not None
-        source, blocks = source.stored("csr"), []
-        for rows in split(len(self.samples), max(1, BLOCK // source.shape[1])):
-            block = source.read(rows)
-            values = np.asarray(block.toarray() if source.sparse else to_numpy(block), float)
-            blocks.append(normal_scores(values)[:, needed[ranked]])
-        return np.flatnonzero(needed & ranked), np.concatenate(blocks)
+        by_rows, (n, m) = source.stored("csr"), source.shape
+
+        def ranks_of(rows: slice) -> Host:
+            values = np.asarray(dense_on_host(by_rows.read(rows)), float)
+            return normal_scores(values)[:, needed[ranked]]
+
+        with working(place_of(np.zeros(0)), n * m, None) as tiling:
+            scores = tiling.join(ranks_of, tiling.even(n, tiling.block // (4 * m), m), axis=0)
+        return np.flatnonzero(needed & ranked), scores
 
     @property
     def is_another_platform(self) -> bool:
