@@ -103,8 +103,9 @@ def _sparse_log(values: Any, factors: Host) -> Any:
 
 def reference_logs(values: Host, logged: bool) -> Host:
     """With NaN for a count of zero, so that a change of depth moves every log alike."""
-    values = values.astype(float)
-    return values if logged else np.log2(np.where(values > 0, values, np.nan))
+    if logged:
+        return values.astype(float)
+    return np.log2(values, out=np.full(values.shape, np.nan), where=values > 0, dtype=float)
 
 
 def log_of(values: Array, factors: Array) -> Array:

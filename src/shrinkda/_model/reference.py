@@ -21,11 +21,11 @@ def default_count(p: int) -> int:
 
 def is_logged(values: Host) -> bool:
     """Whether these are logs or Ct values, and not counts or intensities."""
-    values = values[np.isfinite(values)]
-    if values.max(initial=0) > LARGEST_CT:
+    finite = np.isfinite(values)
+    if values.max(initial=0, where=finite) > LARGEST_CT:
         return False
-    small_counts = (values % 1 == 0).all() and 0 <= values.min(initial=LEAST_CT) < LEAST_CT
-    return not small_counts
+    whole = not (np.floor(values) < values).any()
+    return not (whole and 0 <= values.min(initial=LEAST_CT, where=finite) < LEAST_CT)
 
 
 def fit_reference(source: Source, weights: Host, wanted: int | Host, barred: Host) -> Normaliser:
