@@ -4,7 +4,6 @@ The statistic is (R, A, K, p): rows, alphas, classes and genes. A gene's *streng
 at which it drops out of every class.
 """
 
-import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,18 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkda._array import Array, Host, namespace, soft_threshold, sum_squares, to_numpy
+from shrinkda._array import Array, Host, namespace, soft_threshold, to_numpy
+from shrinkda._array.host import HOST
 from shrinkda._array.rows import Index, pick
-from shrinkda._array.tiling import Tiling, span, split
-from shrinkda._data.operator import Samples
+from shrinkda._array.tiling import Tiling
+from shrinkda._stats.bands import sums_by_band
+from shrinkda._stats.bins import equal_step, few_samples, sums_by_bin
 from shrinkda._stats.per_gene import PerGene, Probes
 
-# Cells are grouped in bands by the share of the genes that they keep, and a band works on the genes
-# that any of its cells keeps. The first band takes all genes, which is cheaper than picking most.
-# With several alphas, each picked gene serves more cells, so narrower bands pay.
-WIDE_BANDS, NARROW_BANDS = np.array([0.4, 0.1, 0.02]), np.array([0.6, 0.3, 0.1, 0.02])
-WORTH_A_BAND = 1 / 4  # of a block; saving less than this does not pay for the extra calls
-RUNS_IN_A_BLOCK = 3  # A run of cells is shrunk in one array, which should stay in the cache.
 UNREACHED = 1e30  # a threshold that removes every gene
 
 
@@ -87,15 +82,20 @@ class Thresholded:
         cuts, lowest = place.array(todo.reshape(R, -1, 1, 1)), place.array(todo.min(0)[..., None])
         # With one alpha the strengths take less room than the statistic, so they are kept.
         kept = place.empty(R, p) if A == 1 else None
+        plain = xp is HOST and A == 1 and not self.hard and self.units is None
+        step = equal_step(thresholds[:, 0, :]) if plain else None
 
         def kernel(genes: slice) -> Array:
             values = self.statistic.on(genes)
             strength = self._strength(values, genes)
             if kept is not None:
                 kept[:, genes] = strength[:, 0, :]
+            samples = probes.on(genes)
+            if step is not None and (few := few_samples(samples, R, T)) is not None:
+                return sums_by_bin(values[:, 0, ...], few, step, T)
             alive = xp.reshape(xp.max(strength, axis=0)[:, None, :] > lowest, (A * T, -1))
             units = None if self.units is None else self.units[:, None, None, genes]
-            return self._by_band(values, cuts, units, alive, probes.on(genes))
+            return sums_by_band(tiling, self.shrink, values, cuts, units, alive, samples)
 
         blocks = probes.blocks(p, max(self.statistic.size, probes.size))
         sums = tiling.total(kernel, blocks, A * T * probes.size)
@@ -108,56 +108,6 @@ class Thresholded:
 
     def _keeps(self, alpha: int, threshold: float, genes: Host) -> Host:
         return to_numpy(self.strength(genes)[:, alpha, :] > threshold)
-
-    def _by_band(
-        self, values: Array, cuts: Array, units: Array | None, alive: Array, probes: list[Samples]
-    ) -> Array:
-        """(R, C, K, m + 1) the sums over one block. `alive` (C, b) marks the genes of each cell."""
-        tiling = self.statistic.tiling
-        xp, place, (R, A, K, b), C = tiling.place.xp, tiling.place, values.shape, alive.shape[0]
-        counts = to_numpy(xp.count_nonzero(alive, axis=1))
-        order = np.argsort(-counts, kind="stable")
-        # With one alpha and rising thresholds the cells are in order already, which saves copies.
-        if not (in_order := A == 1 and (np.diff(order) == 1).all()):
-            cells, alphas, back = xp.unstack(
-                place.index([order, order // (C // A), np.argsort(order)])
-            )
-            cuts, alive = xp.take(cuts, cells, axis=1), xp.take(alive, cells, axis=0)
-
-        sums = None
-        edges = b * (WIDE_BANDS if A == 1 else NARROW_BANDS)
-        for band in _bands(counts[order], edges[edges * R * K * C > WORTH_A_BAND * tiling.block]):
-            if counts[order[band.start]] <= edges[0]:
-                genes = xp.nonzero(xp.any(alive[band.start :, :], axis=0))[0]
-                values, alive = xp.take(values, genes, axis=3), xp.take(alive, genes, axis=1)
-                units = None if units is None else xp.take(units, genes, axis=3)
-                probes = [samples.keep(genes) for samples in probes]
-            g = values.shape[3]
-            for run in split(span(band), tiling.block // RUNS_IN_A_BLOCK // max(R * K * g, 1)):
-                at = slice(band.start + run.start, band.start + run.stop)
-                cut = cuts[:, at, ...] if units is None else cuts[:, at, ...] * units
-                chosen = values if A == 1 else xp.take(values, alphas[at], axis=1)
-                shrunk = xp.reshape(self.shrink(chosen, cut), (R, span(at) * K, g))
-                parts = [
-                    *(samples.times(shrunk) for samples in probes),
-                    sum_squares(shrunk)[..., None],
-                ]
-                ends = [0, *itertools.accumulate(part.shape[2] for part in parts)]
-                sums = place.zeros(R, C * K, ends[-1]) if sums is None else sums
-                for part, (low, high) in zip(parts, itertools.pairwise(ends), strict=True):
-                    sums[:, at.start * K : at.stop * K, low:high] = part
-        sums = xp.reshape(sums, (R, C, K, -1))
-        return sums if in_order else xp.take(sums, back, axis=1)
-
-
-def _bands(counts: Host, edges: Host) -> list[slice]:
-    """Runs of cells with similar gene counts, given in falling order.
-
-    Empty cells are in none, unless all are empty.
-    """
-    stops = np.searchsorted(-counts, -np.append(edges, 0), side="left")
-    bands = [slice(a, b) for a, b in itertools.pairwise([0, *stops.tolist()]) if b > a]
-    return bands or [slice(0, 1)]
 
 
 def count_above(tiling: Tiling, strength: Array, thresholds: Host) -> Host:

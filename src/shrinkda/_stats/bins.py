@@ -1,0 +1,80 @@
+"""Soft thresholds at equal steps from zero, all in one pass over the genes.
+
+In units of the step, a statistic is a whole number w and a remainder f of the same sign. Threshold
+t leaves f + sign × (|w| − t) of it if |w| ≥ t, and nothing otherwise. So the genes are added up in
+a *bin* for each w, and every threshold's sums are short sums over the bins.
+
+Adding to scattered bins is no Array API function, and beats dense products only for few samples.
+"""
+
+import functools
+
+import numpy as np
+from scipy import sparse
+
+from shrinkda._array import Host
+from shrinkda._data.operator import DenseSamples, Samples
+
+THRESHOLDS_PER_SAMPLE = 2  # With fewer, dense products are quicker.
+
+
+def equal_step(thresholds: Host) -> Host | None:
+    """(R,) the step of each row's (R, T) thresholds, if all rise from zero in equal steps."""
+    step = thresholds[:, -1:] / max(thresholds.shape[1] - 1, 1)
+    off = np.abs(thresholds - step * np.arange(thresholds.shape[1]))
+    return step[:, 0] if (off < 1e-14 * step * thresholds.shape[1]).all() else None
+
+
+def few_samples(probes: list[Samples], R: int, T: int) -> Host | None:
+    """(R, m, b) the probes, if they are a few dense samples for each row."""
+    only, *others = probes
+    if others or not isinstance(only, DenseSamples) or only.scale is not None:
+        return None
+    rows, m, _ = only.values.shape
+    return only.values if rows == R and THRESHOLDS_PER_SAMPLE * m <= T else None
+
+
+def sums_by_bin(values: Host, samples: Host, step: Host, T: int) -> Host:
+    """(R, T, K, m + 1) the shrunken (R, K, b) values times (R, m, b) samples, and themselves."""
+    (R, K, b), m, dtype = values.shape, samples.shape[1], values.dtype
+    unit, (reached, left) = step.astype(dtype)[:, None, None], _shrinking(T, dtype)
+    # SciPy wants each gene's values side by side. A sample of ones counts the genes.
+    lines, rest = np.empty((R, b, m + 1), dtype), np.empty((R, b, K), dtype)
+    lines[..., :m], lines[..., m] = samples.mT, 1
+    np.multiply(values, 1 / unit, out=rest.mT)
+    whole = np.trunc(rest)
+    whole.clip(1 - T, T - 1, out=whole)
+    rest -= whole
+
+    bins = whole.astype(np.int32).reshape(R, b * K)
+    bins *= R * K
+    bins += np.tile(np.arange(K, dtype=np.int32), b)
+    bins += np.arange(R, dtype=np.int32)[:, None] * K + (T - 1) * R * K
+    starts = np.arange(0, bins.size + 1, K, dtype=np.int32)
+    adder = sparse.csc_array((rest.ravel(), bins.ravel(), starts), ((2 * T - 1) * R * K, R * b))
+
+    def binned(weights: Host, of: Host) -> Host:
+        adder.data = weights.ravel()
+        return (adder @ of.reshape(R * b, -1)).reshape(2 * T - 1, -1)
+
+    ones = np.ones(rest.size, dtype)
+    of_rests, of_ones = binned(rest, lines), binned(ones, lines)
+    rest *= rest
+    counted = slice(m, None, m + 1)
+    sums = reached @ of_rests + left @ of_ones
+    sums[:, counted] = (
+        reached @ binned(rest, ones[: R * b])
+        + 2 * left @ of_rests[:, counted]
+        + left**2 @ of_ones[:, counted]
+    )
+    sums = sums.reshape(T, R, K, m + 1) * unit
+    sums[..., m:] *= unit
+    return sums.transpose(1, 0, 2, 3)
+
+
+@functools.lru_cache(maxsize=8)
+def _shrinking(T: int, dtype: np.dtype) -> tuple[Host, Host]:
+    """(T, bins) whether each threshold leaves anything of a bin, and what it leaves of w."""
+    w, t = np.arange(1 - T, T), np.arange(T)[:, None]
+    reached = np.abs(w) >= t
+    return reached.astype(dtype), (reached * (w - np.sign(w) * t)).astype(dtype)
