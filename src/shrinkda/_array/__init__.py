@@ -15,7 +15,14 @@ from shrinkda._array.backend import (
     to_numpy,
 )
 from shrinkda._array.linalg import eigh, solve
-from shrinkda._array.operations import clip, largest_first, neighbours, soft_threshold, sum_squares
+from shrinkda._array.operations import (
+    clip,
+    contiguous,
+    largest_first,
+    neighbours,
+    soft_threshold,
+    sum_squares,
+)
 from shrinkda._array.place import Place, place_of
 from shrinkda._array.shared import cached_property
 
@@ -25,6 +32,7 @@ __all__ = [
     "Place",
     "cached_property",
     "clip",
+    "contiguous",
     "detached",
     "eigh",
     "is_foreign",

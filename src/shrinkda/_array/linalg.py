@@ -31,7 +31,7 @@ def solve(a: Array, b: Array) -> Array:
         from scipy.linalg import cho_solve  # Only large panels wait for this import.
 
         pairs = zip(
-            np.linalg.cholesky(a).reshape(-1, *a.shape[-2:]),
+            np.linalg.cholesky(a.mT).reshape(-1, *a.shape[-2:]),
             b.reshape(-1, *b.shape[-2:]),
             strict=True,
         )

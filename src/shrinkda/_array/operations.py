@@ -23,6 +23,12 @@ def clip(x: Array, low: Any, high: Any) -> Array:
     return x if high is None else xp.minimum(x, high)
 
 
+def contiguous(x: Array) -> Array:
+    """`x` with the values along its last axis side by side, as passes and gathers need them."""
+    xp = namespace(x)
+    return xp.reshape(xp.reshape(x, (-1,)), x.shape)
+
+
 def soft_threshold(x: Array, cut: Array) -> Array:
     """sign(x) max(|x| − cut, 0), broadcast, with one temporary."""
     inside = clip(x, -cut, cut)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkda._array import Array, Host
+from shrinkda._array import Array, Host, contiguous
 from shrinkda._array.host import HOST
 from shrinkda._array.rows import ALL, Index, pick, pick_each, pick_lines
 from shrinkda._array.tiling import span
@@ -37,7 +37,7 @@ class Dense(Data):
         """(R, n, g) from (V, n, R / V × g)."""
         xp, V = self.xp, columns.shape[0]
         apart = xp.permute_dims(xp.reshape(columns, (V, self.n, R // V, g)), (0, 2, 1, 3))
-        return xp.reshape(xp.reshape(apart, (-1,)), (R, self.n, g))
+        return xp.reshape(contiguous(apart), (R, self.n, g))
 
     def _of_versions(self, x: Array) -> Array:
         """The part of an array with a first axis of all versions that the rows use."""
@@ -183,6 +183,7 @@ class Streamed(Dense):
             self,
             source=self.source.subset(genes=genes[0]),
             p=genes.size,
+            parts=None,
             centre=pick(self.centre, genes[0]),
             fill=None if self.fill is None else pick(self._of_versions(self.fill), genes[0]),
             version=None,

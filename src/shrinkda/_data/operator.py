@@ -13,7 +13,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from shrinkda._array import Array, Host, Place, cached_property, namespace
+from shrinkda._array import Array, Host, Place, cached_property, contiguous, namespace
 from shrinkda._array.linalg import times_transpose
 from shrinkda._array.rows import ALL, Index, Rows, pick, pick_lines
 from shrinkda._array.tiling import Tiling, span, split
@@ -92,8 +92,7 @@ class DenseSamples:
 
     @cached_property
     def _by_gene(self) -> Array:
-        xp, (R, m, b) = namespace(self.values), self.values.shape
-        return xp.reshape(xp.reshape(self.values.mT, (-1,)), (R, b, m))  # a contiguous copy
+        return contiguous(self.values.mT)
 
     def times_panels(self, members: Array, coef: Array) -> Array:
         xp, (R, A, g) = namespace(coef), members.shape
@@ -111,6 +110,7 @@ class Data(Rows, ABC):
     centre: Array  # (V, p) or (1, p): what has been subtracted from the user's values
     version: Host | None = None  # (R,), unless all rows share the values
     gaps: bool = False  # whether it is known to have missing values that are not yet filled
+    parts: Host | None = None  # (n,) numbers for a few sets of samples that every row weights alike
 
     @property
     def place(self) -> Place:
@@ -246,15 +246,36 @@ class Data(Rows, ABC):
 
         Nothing is subtracted from a total, so a held-out outlier leaves no trace.
         """
+        if self.parts is None:
+            return self._gene_products(weights)
+        xp, place, first = self.xp, self.place, np.unique(self.parts, return_index=True)[1]
+        products = place.array(weights[:, first], place.wide) @ self._products_of_parts
+        return xp.reshape(products, (len(weights), self.p, self.p))
+
+    @cached_property
+    def _products_of_parts(self) -> Array:
+        """(c, p × p)."""
+        parts, place = np.asarray(self.parts), self.place
+        products = replace(place, dtype=place.wide).empty(parts.max() + 1, self.p**2)
+
+        def kernel(part: int) -> None:
+            own = self._gene_products((parts == part)[None, :].astype(float))
+            products[part, :] = self.xp.reshape(own, (-1,))
+
+        self.tiling.map(kernel, range(products.shape[0]))
+        return products
+
+    def _gene_products(self, weights: Host) -> Array:
         xp, place, R = self.xp, self.place, len(weights)
         samples = np.argsort(weights == 0, axis=1, kind="stable")
         samples = samples[:, : np.count_nonzero(weights, axis=1).max()]
-        root = place.array(np.sqrt(np.take_along_axis(weights, samples, axis=1))[..., None])
+        root = np.sqrt(np.take_along_axis(weights, samples, axis=1))
 
         def kernel(strip: slice) -> Array:
             block = self.lines(samples[:, strip])
-            block *= root[:, strip, :]
+            if not (root[:, strip] == 1).all():
+                block *= place.array(root[:, strip, None])
             return xp.astype(block.mT @ block, place.wide, copy=False)
 
-        height = max(self.tiling.largest // (R * self.p), self.p)
+        height = max(self.tiling.largest // (R * self.p), 3 * self.p)
         return self.tiling.total(kernel, self.tiling.even(samples.shape[1], height), R * self.p**2)

@@ -9,7 +9,9 @@ import numpy as np
 
 from shrinkda._array import Array, Host, Place, is_foreign
 from shrinkda._array.rows import ALL, Index, pick
-from shrinkda._array.tiling import Tiling, working
+from shrinkda._array.tiling import Tiling, split, working
+
+WHOLE_LINES = 1 << 16  # values of the samples from which genes are picked, within the cache
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,10 @@ class Source:
             return pick(pick(X, genes, 1), rows, 0)
         # Picking on both axes at once is five times slower for each value.
         if X.flags.c_contiguous and 8 * len(genes) > X.shape[1]:
-            return X.take(rows, axis=0).take(genes, axis=1)
+            block = np.empty((len(rows), len(genes)), X.dtype)
+            for some in split(len(rows), WHOLE_LINES // X.shape[1]):
+                X.take(rows[some], axis=0).take(genes, axis=1, out=block[some], mode="wrap")
+            return block
         return X[:, genes][rows] if 5 * len(rows) > len(X) else X[np.ix_(rows, genes)]
 
     def dense(self, place: Place, rows: Index = ALL, genes: Index = ALL) -> Array:

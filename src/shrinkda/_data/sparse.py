@@ -154,6 +154,7 @@ class Sparse(Data):
             self,
             stored=tuple(matrices),
             p=genes.shape[1],
+            parts=None,
             centre=self.place.array(np.stack(centres)),
             version=None if len(genes) == 1 else np.arange(len(genes)),
         )
@@ -227,10 +228,10 @@ class Sparse(Data):
         scale = self.place.zeros(*effects.shape[::2]) + 1 if scale is None else scale
         return SparseSamples(self.place, matrices, replace(baseline, effects=effects), scale)
 
-    def gene_products(self, weights: Host) -> Array:
+    def _gene_products(self, weights: Host) -> Array:
         rows = self._of_rows(len(weights))
         if max(stored.values.nnz for stored, _ in rows) > THIN * self.n * self.p:
-            return super().gene_products(weights)
+            return super()._gene_products(weights)
         products = np.empty((len(rows), self.p, self.p))
         for out, (stored, centre), w in zip(products, rows, weights, strict=True):
             X, w = stored.by_sample[np.flatnonzero(w)].astype(float, copy=False), w[w > 0]

@@ -6,7 +6,7 @@ One easy class then cannot fill the panel.
 import math
 from dataclasses import dataclass
 
-from shrinkda._array import Array, clip, namespace
+from shrinkda._array import Array, clip, namespace, place_of
 from shrinkda._methods.sda import gene_scores
 
 DROPPED = -1.0  # the importance of a gene that is no longer in the panel
@@ -29,9 +29,11 @@ class Importance:
 
     def of(self, b: Array, weights: Array) -> Array:
         """(R, A, g) from (R, A, K, g). The square is expanded, so no array has an axis of pairs."""
-        xp, squares = namespace(b), b * b
-        by_class = xp.sum(weights, axis=-1, keepdims=True) * squares + weights @ squares
-        by_class -= b * ((2 * weights) @ b)
+        xp = namespace(b)
+        identity = xp.eye(b.shape[2], dtype=b.dtype, device=place_of(b).device)
+        by_class = (xp.sum(weights, axis=-1, keepdims=True) * identity - 2 * weights) @ b
+        by_class *= b
+        by_class += weights @ (b * b)
         return clip(gene_scores(by_class, self.priors, self.ranking), 0.0, None)
 
 

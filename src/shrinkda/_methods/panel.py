@@ -18,7 +18,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkda._array import Array, Host, clip, largest_first, namespace, to_numpy
+from shrinkda._array import Array, Host, clip, contiguous, largest_first, namespace, to_numpy
 from shrinkda._array.rows import ALL, pick, pick_each, pick_lines, put_rows
 from shrinkda._methods.importance import DROPPED, Importance, promoted
 from shrinkda._methods.interface import Cell, Grid, Inherited, Needs, Rules, Trial
@@ -140,8 +140,7 @@ class EliminationPath:
     def _eliminate(self, alphas: Host, steps: Host) -> Iterator[Panel]:
         """The panel at each of the (R, S) sizes in turn, for (1, A) or (R, A) alphas."""
         xp, place, (R, G) = self.shortlist.data.xp, self.shortlist.data.place, self.genes.shape
-        contrasts = self.shortlist.moments.contrasts * self.scale[:, None, :]
-        contrasts = xp.reshape(xp.reshape(contrasts.mT, (-1,)), (R, G, -1))  # gene by gene
+        contrasts = contiguous((self.shortlist.moments.contrasts * self.scale[:, None, :]).mT)
         alpha, sizes = place.array(alphas[..., None, None]), place.index(steps[:, None, :])
         # All alphas start from the shortlist, which is in order already.
         ranks = place.index(np.arange(G + 1))
@@ -153,7 +152,7 @@ class EliminationPath:
             W = _taper(importance, kept)[:, :, None, :width]
             members, kept = members[..., :width], kept[..., :width]
             M = pick_lines(contrasts, xp.reshape(members, (R, -1)))
-            M = xp.reshape(M, (*members.shape, -1)).mT
+            M = contiguous(xp.reshape(M, (*members.shape, -1)).mT)
 
             b = self.ridge.solve(members, W, alpha, M)
             products, members = b @ M.mT, xp.broadcast_to(members, (R, b.shape[1], width))

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkda._array import Array, Place, solve
-from shrinkda._array.rows import pick_lines
+from shrinkda._array import Array, Place, contiguous, solve
+from shrinkda._array.rows import ALL, pick_lines
 from shrinkda._array.tiling import Tiling, split
 from shrinkda._stats.scatter import gene_scatter
 from shrinkda._stats.training import Training
@@ -35,14 +35,15 @@ class Ridge:
     def _solve(self, matrices: Array, alpha: Array, right: Array) -> Array:
         """right (α matrices + (1 − α) I)⁻¹."""
         xp, place, size = self.place.xp, self.place, matrices.shape[-1]
-        matrices = place.array(matrices * alpha, place.wide)
-        matrices += place.array(1 - alpha, place.wide) * xp.eye(
-            size, dtype=place.wide, device=place.device
+        entries = place.array(
+            xp.reshape(matrices, (*matrices.shape[:2], -1)) * alpha[..., 0], place.wide
         )
-        right = xp.broadcast_to(
-            place.array(right.mT, place.wide), (*matrices.shape[:-1], right.shape[-2])
-        )
-        return place.array(solve(matrices, right)).mT
+        entries[..., :: size + 1] += place.array(1 - alpha[..., 0], place.wide)
+        matrices = xp.reshape(entries, (*entries.shape[:2], size, size))
+        right = place.array(right.mT, place.wide)
+        if right.shape[1] < matrices.shape[1]:
+            right = xp.broadcast_to(right, (*matrices.shape[:2], *right.shape[2:]))
+        return contiguous(place.array(solve(matrices, right)).mT)
 
 
 @dataclass(frozen=True)
@@ -64,24 +65,39 @@ class ByResiduals(Ridge):
                 return self._solve(Z @ Z.mT, alpha, right)
             return (right - (alpha * self._solve(Z.mT @ Z, alpha, right @ Z)) @ Z.mT) / (1 - alpha)
 
-        return self.tiling.join(kernel, split(R, self.tiling.block // (A * g * t)), axis=0)
+        return self.tiling.join(kernel, split(R, self.tiling.block // (2 * A * g * t)), axis=0)
 
 
 @dataclass(frozen=True)
 class ByMatrix(Ridge):
     """For more samples than genes: C itself is kept."""
 
+    tiling: Tiling
     correlation: Array  # (R, G, G)
 
     def _inverse_times(self, members: Array, W: Array, alpha: Array, M: Array) -> Array:
         xp, (R, A, g), G = self.place.xp, members.shape, self.correlation.shape[1]
         lines = (members + self.place.index(np.arange(R)[:, None, None] * G)) * G
-        entries = xp.reshape(lines[..., None] + members[:, :, None, :], (-1,))
-        matrices = xp.take(xp.reshape(self.correlation, (-1,)), entries, axis=0)
-        matrices = xp.reshape(matrices, (R, A, g, g))
-        matrices *= W
-        matrices *= W.mT
-        return self._solve(matrices, alpha, M)
+
+        def weighted(at: slice) -> Array:
+            entries = lines[:, at, :, None] + members[:, at, None, :]
+            matrices = xp.take(
+                xp.reshape(self.correlation, (-1,)), xp.reshape(entries, (-1,)), axis=0
+            )
+            matrices = xp.reshape(matrices, entries.shape)
+            matrices *= W[:, at, ...]
+            matrices *= W[:, at, ...].mT
+            return matrices
+
+        shared = weighted(ALL) if A == 1 else None
+
+        def kernel(at: slice) -> Array:
+            matrices, right = (weighted(at), M[:, at, ...]) if shared is None else (shared, M)
+            return self._solve(matrices, alpha[:, at, ...], right)
+
+        return self.tiling.join(
+            kernel, split(alpha.shape[1], self.tiling.block // (R * g * g)), axis=1
+        )
 
 
 def panel_ridge(training: Training, scale: Array, *, diagonal: bool) -> Ridge:
@@ -91,7 +107,7 @@ def panel_ridge(training: Training, scale: Array, *, diagonal: bool) -> Ridge:
         return Ridge(place)
     scale = scale / place.array(np.sqrt(design.degrees[:, None]))
     if design.trained.shape[1] > data.p:
-        return ByMatrix(place, place.array(gene_scatter(training, scale)))
+        return ByMatrix(place, data.tiling, place.array(gene_scatter(training, scale)))
     root = np.sqrt(np.take_along_axis(design.plan.weights, design.trained, axis=1))
     columns = pick_lines(design.columns(place.dtype).mT, design.trained)
     Z = training.moments.fitted.mT @ columns.mT  # (R, G, t), so that a gene's values lie together

@@ -1,7 +1,7 @@
 """Settle the fill values and the precision, before any method sees the data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,6 +55,21 @@ def prepare(data: Data, parents: Plan, others: Plan | None = None) -> Prepared:
         return Prepared(training, fill, None)
     own = Training(training.data, Design(parents, training.data.place), training.moments[:P])
     return Prepared(own, fill, training.moments[P:])
+
+
+def in_parts(data: Data, plan: NestedPlan) -> Data:
+    """Tall data whose XᵀX is formed once for each inner fold's samples, and then added up."""
+    if len(plan.parents) > 1 or not len(plan.children) or data.n < 2 * data.p:
+        return data
+    # Equal random sums mean equal terms.
+    key = (
+        plan.parents.weights[0]
+        + np.random.default_rng(0).random(len(plan.children)) @ plan.children.train
+    )
+    parts = np.unique(key, return_inverse=True)[1]
+    needed = 8 * (int(parts.max()) + 1) * data.p**2
+    budget = data.tiling.budget
+    return data if needed > budget.at_most(budget.data_bytes, 1 / 4) else replace(data, parts=parts)
 
 
 def precise(training: Training) -> Training:

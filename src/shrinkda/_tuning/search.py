@@ -16,7 +16,7 @@ from shrinkda._tuning.choice import Choice, Tuning, choose, eligible_cells
 from shrinkda._tuning.held_out import HeldOut
 from shrinkda._tuning.imbalance import without_imbalance
 from shrinkda._tuning.portable import finish
-from shrinkda._tuning.prepare import prepare
+from shrinkda._tuning.prepare import in_parts, prepare
 from shrinkda._tuning.risk import choose_by_risk
 from shrinkda._tuning.sizing import Sizing
 
@@ -54,6 +54,7 @@ def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates)
     samples, m = plan.parents.samples, plan.children.held_out.shape[1]
     sizing = Sizing.of(method, data.tiling, data.n, data.p, samples, m)
     one_pass = tuning is not None and len(sizing.passes(P, plan.n_folds)) == 1
+    data = in_parts(data, plan) if method.needs(data.p).decomposes else data
     prepared = prepare(data, plan.parents, plan.children if one_pass else None)
     parents = candidates.applied(prepared.parents, np.arange(P))
     if not parents.moments.n_varying.all():
