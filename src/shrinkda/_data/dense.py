@@ -177,7 +177,10 @@ class Streamed(Dense):
         return Loaded(**shared, values=self._observed(ALL, ALL))
 
     def select(self, genes: Host) -> Data:
-        if len(genes) > 1 or self.n * genes.size <= self.tiling.largest:
+        if (
+            len(genes) > 1
+            or self.n * genes.size <= (2 if self.n < genes.size else 1) * self.tiling.largest
+        ):
             return super().select(genes)
         return replace(
             self,

@@ -97,7 +97,8 @@ class PamPath:
         return self.method.thresholds.grid(self.training, self.strength, equal_steps)
 
     def trial(self, grid: Grid) -> Trial:
-        sums = self._thresholded.sums(grid.thresholds, Probes.held_out(self.training, self.scale))
+        held_out = Probes.held_out(self.training, self.scale)
+        sums = self._thresholded.sums(grid.thresholds, grid.n_genes, held_out)
         m = self.m[:, None, None, ...]
         return Trial(m * sums.products + _intercept(m, sums.lengths), sums.keeps)
 

@@ -94,7 +94,7 @@ class ScrdaPath:
 
     def trial(self, grid: Grid) -> Trial:
         alphas = self.method.alphas
-        sums = self._thresholded(alphas).sums(grid.thresholds, self.scatter.probes())
+        sums = self._thresholded(alphas).sums(grid.thresholds, grid.n_genes, self.scatter.probes())
         linear, intercept = self._terms(alphas[:, None, None, None], sums.products, sums.lengths)
         return Trial(linear + intercept, sums.keeps)
 

@@ -6,10 +6,12 @@ that any of its cells keeps. The first band takes all genes, which is cheaper th
 
 import itertools
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from shrinkda._array import Array, Host, sum_squares, to_numpy
+from shrinkda._array.rows import pick
 from shrinkda._array.tiling import Tiling, span, split
 from shrinkda._data.operator import Samples
 
@@ -19,51 +21,73 @@ WORTH_A_BAND = 1 / 4  # of a block; saving less than this does not pay for the e
 RUNS_IN_A_BLOCK = 3  # A run of cells is shrunk in one array, which should stay in the cache.
 
 
-def sums_by_band(
-    tiling: Tiling,
-    shrink: Callable[[Array, Array], Array],
-    values: Array,
-    cuts: Array,
-    units: Array | None,
-    alive: Array,
-    probes: list[Samples],
-) -> Array:
-    """(R, C, K, m + 1) the shrunken (R, A, K, b) values times the probes, and themselves.
+@dataclass(frozen=True)
+class Bands:
+    """The C cells of a grid, in the order of the numbers of genes that they should keep."""
 
-    The C cells have (R, C, 1, 1) `cuts`, and `alive` (C, b) marks the genes that each keeps.
-    """
-    xp, place, (R, A, K, b), C = tiling.place.xp, tiling.place, values.shape, alive.shape[0]
-    counts = to_numpy(xp.count_nonzero(alive, axis=1))
-    order = np.argsort(-counts, kind="stable")
-    # With one alpha and rising thresholds the cells are in order already, which saves copies.
-    if not (in_order := A == 1 and (np.diff(order) == 1).all()):
-        cells, alphas, back = xp.unstack(place.index([order, order // (C // A), np.argsort(order)]))
-        cuts, alive = xp.take(cuts, cells, axis=1), xp.take(alive, cells, axis=0)
+    tiling: Tiling
+    shrink: Callable[[Array, Array], Array]
+    order: Host  # (C,) flat positions in the grid
+    alphas: Array | None  # (C,) positions, if there are several
+    cuts: Array  # (R, C, 1, 1)
+    lowest: Array  # (C, 1) of all rows' cuts
 
-    sums = None
-    edges = b * (WIDE_BANDS if A == 1 else NARROW_BANDS)
-    for band in _bands(counts[order], edges[edges * R * K * C > WORTH_A_BAND * tiling.block]):
-        if counts[order[band.start]] <= edges[0]:
-            genes = xp.nonzero(xp.any(alive[band.start :, :], axis=0))[0]
-            values, alive = xp.take(values, genes, axis=3), xp.take(alive, genes, axis=1)
-            units = None if units is None else xp.take(units, genes, axis=3)
-            probes = [samples.keep(genes) for samples in probes]
-        g = values.shape[3]
-        for run in split(span(band), tiling.block // RUNS_IN_A_BLOCK // max(R * K * g, 1)):
-            at = slice(band.start + run.start, band.start + run.stop)
-            cut = cuts[:, at, ...] if units is None else cuts[:, at, ...] * units
-            chosen = values if A == 1 else xp.take(values, alphas[at], axis=1)
-            shrunk = xp.reshape(shrink(chosen, cut), (R, span(at) * K, g))
-            parts = [
-                *(samples.times(shrunk) for samples in probes),
-                sum_squares(shrunk)[..., None],
-            ]
-            ends = [0, *itertools.accumulate(part.shape[2] for part in parts)]
-            sums = place.zeros(R, C * K, ends[-1]) if sums is None else sums
-            for part, (low, high) in zip(parts, itertools.pairwise(ends), strict=True):
-                sums[:, at.start * K : at.stop * K, low:high] = part
-    sums = xp.reshape(sums, (R, C, K, -1))
-    return sums if in_order else xp.take(sums, back, axis=1)
+    @classmethod
+    def of(
+        cls,
+        tiling: Tiling,
+        shrink: Callable[[Array, Array], Array],
+        thresholds: Host,
+        n_genes: Host,
+    ) -> "Bands":
+        """From (R, A, T) thresholds, and the genes that the rows' parents keep at them."""
+        place, (R, A, T) = tiling.place, thresholds.shape
+        order = np.argsort(-n_genes.max(axis=0).ravel(), kind="stable")
+        cuts = thresholds.reshape(R, -1)[:, order]
+        alphas = place.index(order // T) if A > 1 else None
+        lowest = place.array(cuts.min(axis=0)[:, None])
+        return cls(tiling, shrink, order, alphas, place.array(cuts[..., None, None]), lowest)
+
+    def sums(
+        self, values: Array, strength: Array, units: Array | None, probes: list[Samples]
+    ) -> Array:
+        """(R, C, K, m + 1) the shrunken (R, A, K, b) values times the probes, and themselves."""
+        tiling, alphas, cuts = self.tiling, self.alphas, self.cuts
+        xp, (R, _, K, b), C = tiling.place.xp, values.shape, len(self.order)
+        strongest = xp.max(strength, axis=0)
+        alive = (strongest if alphas is None else xp.take(strongest, alphas, axis=0)) > self.lowest
+        # Here a cell may keep more genes than one before it, which must then count as many.
+        counts = np.maximum.accumulate(to_numpy(xp.count_nonzero(alive, axis=1))[::-1])[::-1]
+
+        sums = None
+        edges = b * (WIDE_BANDS if alphas is None else NARROW_BANDS)
+        for band in _bands(counts, edges[edges * R * K * C > WORTH_A_BAND * tiling.block]):
+            if counts[band.start] <= edges[0]:
+                genes = xp.nonzero(xp.any(alive[band.start :, :], axis=0))[0]
+                values, alive = xp.take(values, genes, axis=3), xp.take(alive, genes, axis=1)
+                units = None if units is None else xp.take(units, genes, axis=3)
+                probes = [samples.keep(genes) for samples in probes]
+            g = values.shape[3]
+            for run in split(span(band), tiling.block // RUNS_IN_A_BLOCK // max(R * K * g, 1)):
+                at = slice(band.start + run.start, band.start + run.stop)
+                cut = cuts[:, at, ...] if units is None else cuts[:, at, ...] * units
+                chosen = values if alphas is None else xp.take(values, alphas[at], axis=1)
+                shrunk = xp.reshape(self.shrink(chosen, cut), (R, span(at) * K, g))
+                parts = [
+                    *(samples.times(shrunk) for samples in probes),
+                    sum_squares(shrunk)[..., None],
+                ]
+                ends = [0, *itertools.accumulate(part.shape[2] for part in parts)]
+                sums = tiling.place.empty(R, C * K, ends[-1]) if sums is None else sums
+                for part, (low, high) in zip(parts, itertools.pairwise(ends), strict=True):
+                    sums[:, at.start * K : at.stop * K, low:high] = part
+        sums = xp.reshape(sums, (R, C, K, -1))
+        sums[:, band.stop :, ...] = 0  # These cells keep no gene.
+        return sums
+
+    def as_in_grid(self, sums: Array) -> Array:
+        """(R, C, ...) with the cells in the grid's own order again."""
+        return sums if (np.diff(self.order) == 1).all() else pick(sums, np.argsort(self.order), 1)
 
 
 def _bands(counts: Host, edges: Host) -> list[slice]:

@@ -15,7 +15,7 @@ from shrinkda._array import Array, Host, namespace, soft_threshold, to_numpy
 from shrinkda._array.host import HOST
 from shrinkda._array.rows import Index, pick
 from shrinkda._array.tiling import Tiling
-from shrinkda._stats.bands import sums_by_band
+from shrinkda._stats.bands import Bands
 from shrinkda._stats.bins import equal_step, few_samples, sums_by_bin
 from shrinkda._stats.per_gene import PerGene, Probes
 
@@ -73,32 +73,32 @@ class Thresholded:
 
         return self.statistic.then(shrunk).formed(genes)
 
-    def sums(self, thresholds: Host, probes: Probes) -> Sums:
-        """Shrink the statistic by (R, A, T) thresholds, and multiply it by the probes."""
+    def sums(self, thresholds: Host, n_genes: Host, probes: Probes) -> Sums:
+        """Shrink the statistic by (R, A, T) thresholds, and multiply it by the probes.
+
+        `n_genes` says about how many genes each threshold keeps, which only affects the time.
+        """
         tiling, p, (R, A, T) = self.statistic.tiling, self.statistic.p, thresholds.shape
-        xp, place = tiling.place.xp, tiling.place
-        known = self.statistic.known_sums
-        todo = thresholds if known is None else np.where(thresholds == 0, UNREACHED, thresholds)
-        cuts, lowest = place.array(todo.reshape(R, -1, 1, 1)), place.array(todo.min(0)[..., None])
+        xp, place, known = tiling.place.xp, tiling.place, self.statistic.known_sums
+        todo = (thresholds > 0) | (known is None)
+        bands = Bands.of(tiling, self.shrink, np.where(todo, thresholds, UNREACHED), n_genes * todo)
+        plain = xp is HOST and A == 1 and known is None and not self.hard and self.units is None
+        step = equal_step(thresholds[:, 0, :]) if plain else None
         # With one alpha the strengths take less room than the statistic, so they are kept.
         kept = place.empty(R, p) if A == 1 else None
-        plain = xp is HOST and A == 1 and not self.hard and self.units is None
-        step = equal_step(thresholds[:, 0, :]) if plain else None
 
         def kernel(genes: slice) -> Array:
-            values = self.statistic.on(genes)
+            values, samples = self.statistic.on(genes), probes.on(genes)
             strength = self._strength(values, genes)
             if kept is not None:
                 kept[:, genes] = strength[:, 0, :]
-            samples = probes.on(genes)
             if step is not None and (few := few_samples(samples, R, T)) is not None:
-                return sums_by_bin(values[:, 0, ...], few, step, T)
-            alive = xp.reshape(xp.max(strength, axis=0)[:, None, :] > lowest, (A * T, -1))
+                return sums_by_bin(values[:, 0, ...], few, step, T)[:, bands.order]
             units = None if self.units is None else self.units[:, None, None, genes]
-            return sums_by_band(tiling, self.shrink, values, cuts, units, alive, samples)
+            return bands.sums(values, strength, units, samples)
 
         blocks = probes.blocks(p, max(self.statistic.size, probes.size))
-        sums = tiling.total(kernel, blocks, A * T * probes.size)
+        sums = bands.as_in_grid(tiling.total(kernel, blocks, A * T * probes.size))
         sums = xp.reshape(sums, (R, A, T, *sums.shape[2:]))
         if known is not None:
             unshrunk = place.array(thresholds[..., None, None] == 0, xp.bool)
