@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from shrinkda._array import Array, Host
+from shrinkda._array.rows import Index
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Cells:
 class Weights:
     """Of the samples, for sums of the values and sums of their squares."""
 
-    of_values: Array  # (R, c, n)
+    n_terms: int
+    of_values: Callable[[Index], Array]  # (R, c, m) of some samples, for c terms
     of_squares: Array  # (R, 1, n)
     cells: Callable[[], list[Cells]]  # of each parent's rows
 

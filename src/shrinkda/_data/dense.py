@@ -59,18 +59,19 @@ class Dense(Data):
         return block * block
 
     def summer(self, weights: Weights) -> Callable[[slice], list[Array]]:
-        R, c, n = weights.of_values.shape
-        worth_it = R * c >= MANY_SUMS and n * self.p >= MANY_VALUES
+        R, _, n = weights.of_squares.shape
+        worth_it = R * weights.n_terms >= MANY_SUMS and n * self.p >= MANY_VALUES
         # SciPy adds up whole lines at the speed of memory, if their values lie together.
         if worth_it and self.xp is HOST and self.version is None and self._lies_by_sample():
             families = weights.cells()
             if 3 * max(len(cells.starts) for cells in families) <= n:
                 return self._summer_by_cells(weights, families)
+        of_values = weights.of_values(ALL)
 
         def sums(genes: slice) -> list[Array]:
             def kernel(samples: slice) -> list[Array]:
                 block = self.read(samples, genes)
-                first = product(weights.of_values[..., samples], block)
+                first = product(of_values[..., samples], block)
                 return [first, product(weights.of_squares[..., samples], self._squared(block))]
 
             return self.over_strips(kernel, len(self.versions) * span(genes))
@@ -84,8 +85,8 @@ class Dense(Data):
     def _summer_by_cells(
         self, weights: Weights, families: list[Cells]
     ) -> Callable[[slice], list[Array]]:
-        add, (R, c, n) = adder(families, self.place.dtype), weights.of_values.shape
-        of_cells = [weights.of_values[cells.rows][..., cells.first] for cells in families]
+        add, (R, _, n) = adder(families, self.place.dtype), weights.of_squares.shape
+        of_cells = [weights.of_values(cells.first)[cells.rows] for cells in families]
         ends = np.cumsum([len(cells.starts) for cells in families])
 
         def sums(genes: slice) -> list[Array]:
@@ -101,7 +102,7 @@ class Dense(Data):
             ]
             if len(parts) == 1:
                 return [parts[0], squares]
-            first = self.place.empty(R, c, span(genes))
+            first = self.place.empty(R, weights.n_terms, span(genes))
             for cells, part in zip(families, parts, strict=True):
                 first[cells.rows] = part
             return [first, squares]

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from shrinkda._array import Array, Host, Place, cached_property, to_numpy
-from shrinkda._array.rows import ALL, Index, pick
+from shrinkda._array.rows import ALL, Index, as_slice, pick
 from shrinkda._array.tiling import split
 from shrinkda._data.cells import Cells, Weights
 from shrinkda._data.operator import Baseline, Data, Samples, product
@@ -187,21 +187,17 @@ class Sparse(Data):
             yield PowerSums(samples[low + bounds[:-1]], np.diff(bounds)[:, None], powers)
 
     def summer(self, weights: Weights) -> Callable[[slice], list[Array]]:
-        first, second = to_numpy(weights.of_values), to_numpy(weights.of_squares)
-        totals, rows = (
-            [np.zeros((*w.shape[:2], self.p)) for w in (first, second)],
-            self._of_rows(len(first)),
-        )
-        families = weights.cells()
+        of_squares, families = to_numpy(weights.of_squares), weights.cells()
+        R, matrices = len(of_squares), self._of_rows(len(of_squares))
+        totals = [np.zeros((R, terms, self.p)) for terms in (weights.n_terms, 1)]
         if self.version is not None:  # Each row reads its own values.
             families = [replace(cells, rows=row[None]) for cells in families for row in cells.rows]
         for cells in families:
-            stored, centre = rows[cells.rows[0]]
+            (stored, centre), rows = matrices[cells.rows[0]], as_slice(cells.rows)
             for some in self._power_sums(stored, cells, 2):
-                for total, w, sums in zip(
-                    totals, (first, second), some.centred(centre), strict=True
-                ):
-                    total[cells.rows] += product(w[:, :, some.first][cells.rows], sums[None])
+                of_cells = to_numpy(weights.of_values(some.first)), of_squares[..., some.first]
+                for total, w, sums in zip(totals, of_cells, some.centred(centre), strict=True):
+                    total[rows] += product(w[rows], sums[None])
         return lambda genes: [self.place.array(total[..., genes]) for total in totals]
 
     def fourth_powers(self, weights: Array, design: Array, fitted: Array, unit: Array) -> Array:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from shrinkda._array import Array, Host, Place, cached_property
-from shrinkda._array.rows import Rows
+from shrinkda._array.rows import ALL, Index, Rows
 from shrinkda._folds.plan import Plan
 
 COLLINEAR = 1e-9  # A direction of z with less variance than this within classes has no effect.
@@ -101,32 +101,33 @@ class Design(Rows):
         order = np.argsort(self.plan.train == 0, axis=1, kind="stable")
         return order[:, : np.count_nonzero(self.plan.train, axis=1).max()]
 
-    def _members(self, dtype: Any) -> Array:
-        return self.place.array(self.plan.members(), dtype)
-
     def columns(self, dtype: Any) -> Array:
         """(R, c, n) the design matrix, transposed."""
         others = np.ones((len(self.plan), 1, self.plan.train.shape[1]))
         if self.nuisance is not None:
             others = np.concatenate([others, self.nuisance.centred.mT], axis=1)
-        return self.place.xp.concat([self._members(dtype), self.place.array(others, dtype)], axis=1)
-
-    def estimator(self, dtype: Any) -> Array:
-        """(R, c, n) the weights that give the coefficients. An absent class has no contrast."""
-        place, K, sizes, n = (
-            self.place,
-            self.n_classes,
-            self.sizes[..., None],
-            self.n[:, None, None],
+        return self.place.xp.concat(
+            [self.place.array(x, dtype) for x in (self.plan.members(), others)], axis=1
         )
+
+    @property
+    def n_terms(self) -> int:
+        """c."""
+        return self.n_classes + 1 + (0 if self.nuisance is None else self.nuisance.within.shape[2])
+
+    def estimator(self, dtype: Any, samples: Index = ALL) -> Array:
+        """(R, c, n) the weights that give the coefficients. An absent class has no contrast."""
+        place, K = self.place, self.n_classes
+        sizes, n = self.sizes[..., None], self.n[:, None, None]
         by_class = np.empty((len(sizes), K + 1, K))  # what a sample of each class counts for
         by_class[:, :K] = (np.eye(K) / np.where(sizes > 0, sizes, 1) - 1 / n) * (sizes > 0)
         by_class[:, K:] = 1 / n
-        weights = place.array(by_class, dtype) @ self._members(dtype)
+        weights = place.array(by_class, dtype) @ place.array(self.plan.members(samples), dtype)
         if (z := self.nuisance) is not None:
-            weights[:, :K, :] -= place.array(z.imbalance @ z.within.mT, dtype)
-            weights = place.xp.concat([weights, place.array(z.within.mT, dtype)], axis=1)
-        weights *= place.array(self.plan.weights[:, None, :], dtype)
+            within = z.within[:, samples].mT
+            weights[:, :K, :] -= place.array(z.imbalance @ within, dtype)
+            weights = place.xp.concat([weights, place.array(within, dtype)], axis=1)
+        weights *= place.array(self.plan.weights[:, None, samples], dtype)
         return weights
 
     @cached_property

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkda._array import Host, cached_property
-from shrinkda._array.rows import Rows
+from shrinkda._array.rows import ALL, Index, Rows
 
 
 class Splits(NamedTuple):
@@ -79,11 +79,11 @@ class Plan(Rows):
             return self.labels
         return (self.shares * np.random.default_rng(0).random(self.samples.n_classes)).sum(axis=2)
 
-    def members(self) -> Host:
+    def members(self, samples: Index = ALL) -> Host:
         """(R, K, n) how far each sample belongs to each class."""
         if self.shares is not None:
-            return self.shares.mT
-        return self.labels[:, None, :] == np.arange(self.samples.n_classes)[:, None]
+            return self.shares[:, samples].mT
+        return self.labels[:, None, samples] == np.arange(self.samples.n_classes)[:, None]
 
     @cached_property
     def weights(self) -> Host:

@@ -49,7 +49,9 @@ def fingerprint(source: Source) -> Host:
     with np.errstate(all="ignore"):
         # Each gene is mixed with the next, because scaled or ranked genes all have the same sums.
         values[:, :-1] -= values[:, 1:] / 2
-        return np.concatenate([source.shape, np.fmax(np.abs(values), 0).sum(axis=0)])
+        return np.concatenate(
+            [source.shape, np.fmax(np.abs(values, out=values), 0, out=values).sum(axis=0)]
+        )
 
 
 def same_fingerprint(one: Host, other: Host) -> bool:

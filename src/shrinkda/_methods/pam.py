@@ -100,7 +100,9 @@ class PamPath:
         held_out = Probes.held_out(self.training, self.scale)
         sums = self._thresholded.sums(grid.thresholds, grid.n_genes, held_out)
         m = self.m[:, None, None, ...]
-        return Trial(m * sums.products + _intercept(m, sums.lengths), sums.keeps)
+        evidence = m * sums.products
+        evidence += _intercept(m, sums.lengths)
+        return Trial(evidence, sums.keeps)
 
     def rules(self, cell: Cell) -> Rules:
         columns, genes = survivors(self.strength, *cell)

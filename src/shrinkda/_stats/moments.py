@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -102,8 +103,7 @@ class Moments(Rows):
 def class_moments(data: Data, design: Design, parent: Host | None = None) -> Moments:
     """The moments of each row's training samples. `parent` (R,) says which rows belong together."""
     xp, place, K = data.xp, data.place, design.n_classes
-    estimator, degrees = design.estimator(place.dtype), design.degrees[:, None, None]
-    R, c, n = estimator.shape
+    degrees, (R, n), c = design.degrees[:, None, None], design.plan.train.shape, design.n_terms
     weights = place.array(design.plan.weights[:, None, :] / degrees)
     # What the square of each coefficient adds to the overall variance and to that between classes.
     gains = np.zeros((R, 2, c))
@@ -115,7 +115,8 @@ def class_moments(data: Data, design: Design, parent: Host | None = None) -> Mom
     noise = 8 * place.eps * math.sqrt(n)  # A smaller remainder of a sum of squares is rounding.
     out = Moments(K, place.empty(R, c, data.p), place.empty(R, data.p), place.empty(R, data.p))
 
-    sums = data.summer(Weights(estimator, weights, lambda: cells_of(design.plan, parent)))
+    estimator = partial(design.estimator, place.dtype)
+    sums = data.summer(Weights(c, estimator, weights, lambda: cells_of(design.plan, parent)))
 
     @np.errstate(over="ignore", invalid="ignore")
     def kernel(genes: slice) -> None:
