@@ -154,13 +154,12 @@ class Streamed(Dense):
     def samples(
         self, samples: Host, genes: Index, baseline: Baseline, scale: Array | None
     ) -> Samples:
-        if self.fill is not None or baseline.design is not None:
+        if self.fill is not None:
             return super().samples(samples, genes, baseline, scale)
-        block = self.xp.reshape(
-            self.source.dense(self.place, samples.ravel(), genes),
-            (*samples.shape, baseline.effects.shape[2]),
-        )
-        block -= baseline.effects + pick(self.centre, genes)  # This saves a pass over the block.
+        block = self.source.dense(self.place, samples.ravel(), genes)
+        block = self.xp.reshape(block, (*samples.shape, block.shape[1]))
+        # Taking off the centre together with the baseline saves a pass over the block.
+        block -= baseline.of(baseline.moved(pick(self.centre, genes)).effects)
         return DenseSamples.scaled(block, scale)
 
     def inspected(self) -> Data:

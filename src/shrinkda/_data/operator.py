@@ -48,6 +48,12 @@ class Baseline:
     def of(self, effects: Array) -> Array:
         return effects if self.design is None else self.design @ effects
 
+    def moved(self, centre: Array) -> "Baseline":
+        """The same, with (R, b) or (1, b) added to the first effect, which every sample has."""
+        effects = namespace(centre).asarray(self.effects, copy=True)
+        effects[:, 0, :] += centre
+        return Baseline(effects, self.design)
+
 
 def product(a: Array, b: Array) -> Array:
     """(R, q, s) from (R, q, r) and (V, r, s), where each of V matrices serves R / V rows."""

@@ -19,7 +19,7 @@ COLLINEAR = 1e-9  # A direction of z with less variance than this within classes
 
 
 @dataclass(frozen=True)
-class Nuisance:
+class Nuisance(Rows):
     """Each row's z, turned so that its columns are uncorrelated within classes, with length 1."""
 
     rotation: Host  # (R, q, q), less the last column if there are batches
@@ -56,6 +56,12 @@ class Nuisance:
 class Design(Rows):
     plan: Plan
     place: Place
+    nuisance: Nuisance | None
+
+    @classmethod
+    def of(cls, plan: Plan, place: Place) -> "Design":
+        z = plan.samples.nuisance
+        return cls(plan, place, None if z is None else Nuisance.of(plan, z))
 
     @property
     def n_classes(self) -> int:
@@ -70,11 +76,6 @@ class Design(Rows):
     def n(self) -> Host:
         """(R,) the number of training samples."""
         return self.sizes.sum(axis=1)
-
-    @cached_property
-    def nuisance(self) -> Nuisance | None:
-        z = self.plan.samples.nuisance
-        return None if z is None else Nuisance.of(self.plan, z)
 
     @cached_property
     def degrees(self) -> Host:

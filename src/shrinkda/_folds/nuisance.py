@@ -173,10 +173,15 @@ class Nuisances:
 
 def _gives_away(z: Host, codes: Host) -> bool:
     """Whether some combination of the columns differs between classes, but not within any."""
-    z = z[:, np.ptp(z, axis=0) > 0]
+    z = np.ascontiguousarray(z.T)  # NumPy is slow to reduce a tall matrix's columns.
+    z = z[np.ptp(z, axis=1) > 0]
     if not z.size:
         return False
-    z, members = (z - z.mean(axis=0)) / z.std(axis=0), codes[:, None] == np.unique(codes)
-    within = z - members @ (members.T @ z / members.sum(axis=0)[:, None])
-    ranks = (np.linalg.matrix_rank(x.T @ x, COLLINEAR * len(z), True) for x in (within, z))
-    return bool(next(ranks) < next(ranks))
+    z = z - z.mean(axis=1, keepdims=True)
+    z /= np.sqrt(np.vecdot(z, z) / len(codes))[:, None]
+    members = (codes == np.unique(codes)[:, None]).astype(float)
+    within = z - (z @ members.T / members.sum(axis=1)) @ members
+    inside, overall = np.linalg.matrix_rank(
+        [within @ within.T, z @ z.T], COLLINEAR * len(codes), True
+    )
+    return bool(inside < overall)

@@ -14,7 +14,6 @@ import numpy as np
 from shrinkda._array import Array, Host, to_numpy
 from shrinkda._array.tiling import split
 from shrinkda._data.operator import STRIP
-from shrinkda._folds.design import Design
 from shrinkda._methods.grids import Thresholds, equal_steps
 from shrinkda._methods.interface import Grid, Trial
 from shrinkda._stats.thresholding import count_above
@@ -66,7 +65,7 @@ def _tested_on_themselves(training: Training) -> list[Training]:
     """The same rows, holding out their own training samples, a strip of them at a time."""
     design, samples = training.design, training.design.trained
     plans = [replace(design.plan, held_out=samples[:, at]) for at in split(samples.shape[1], STRIP)]
-    return [replace(training, design=Design(plan, design.place)) for plan in plans]
+    return [replace(training, design=replace(design, plan=plan)) for plan in plans]
 
 
 def _errors(path: ScaledPath, grid: Grid, priors: Host) -> Host:

@@ -5,6 +5,7 @@ is stretched about its own means, by one factor for all genes, and only if it pl
 """
 
 import numpy as np
+from scipy import sparse
 
 from shrinkda._array import Host, clip, place_of, to_numpy
 from shrinkda._array.rows import ALL
@@ -44,13 +45,12 @@ def on_one_scale(source: Source, batch: Host, y: Host, tiling: Tiling) -> Source
 def _factors(source: Source, batch: Host, y: Host) -> Host:
     """(B,) what gives each batch the spread of the median sample's batch, or 1 if it is near."""
     members = [np.flatnonzero(batch == number) for number in range(batch.max() + 1)]
-    members = [rows[evenly(len(rows), MOST_SAMPLES)] for rows in members]
-    block = source.read(np.concatenate(members), evenly(source.shape[1], MOST_GENES))
+    rows = np.concatenate([own[evenly(len(own), MOST_SAMPLES)] for own in members])
+    block = source.read(rows, evenly(source.shape[1], MOST_GENES))
     values = (block.toarray() if source.sparse else to_numpy(block)).astype(float)
     if np.mean(values == 0) > 0.5:  # Such spreads tell of the depth of counting, not of a scale.
         return np.ones(len(members))
-    parts = np.split(values, np.cumsum([len(rows) for rows in members[:-1]]))
-    spreads, degrees = np.transpose([_spread(x, y[i]) for x, i in zip(parts, members, strict=True)])
+    spreads, degrees = _spreads(values, batch[rows], y[rows])
     if not (known := spreads > 0).any():
         return np.ones(len(members))
     usual = np.quantile(spreads[batch][known[batch]], 0.5, method="lower")
@@ -60,16 +60,24 @@ def _factors(source: Source, batch: Host, y: Host) -> Host:
     return np.where(np.abs(np.log(factors)) > limit, factors, 1.0)
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def _spread(values: Host, y: Host) -> tuple[float, float]:
-    """The median gene's deviation within classes, or 0 if unknown, and its degrees of freedom."""
-    members, seen = (y == np.unique(y)[:, None]).astype(float), np.isfinite(values)
-    values, counts = np.where(seen, values, 0), members @ seen
-    residuals = (values - members.T @ (members @ values / np.maximum(counts, 1))) * seen
-    squares, degrees = (residuals**2).sum(axis=0), np.maximum(counts - 1, 0).sum(axis=0)
-    usable = (degrees > 1) & (squares > 1e-20 * (values**2).sum(axis=0))
-    if not usable.any():
-        return 0.0, 0.0
-    degrees = degrees[usable]
+@np.errstate(over="ignore", invalid="ignore", divide="ignore")
+def _spreads(values: Host, batch: Host, y: Host) -> tuple[Host, Host]:
+    """(B,) the median gene's deviation within classes, or 0 if unknown, and its degrees."""
+    cells, first, cell = np.unique(batch * (y.max() + 1) + y, True, True)
+    in_cells = sparse.csc_array((np.ones(len(y)), cell, np.arange(len(y) + 1)))
+    in_batches = sparse.csc_array((np.ones(len(cells)), batch[first], np.arange(len(cells) + 1)))
+    seen = np.isfinite(values)
+    values, counts = np.where(seen, values, 0), in_cells @ seen.astype(float)
+    residuals = (values - (in_cells @ values / np.maximum(counts, 1))[cell]) * seen
+    squares, degrees = (
+        in_batches @ (in_cells @ residuals**2),
+        in_batches @ np.maximum(counts - 1, 0),
+    )
+    usable = (degrees > 1) & (squares > 1e-20 * (in_batches @ (in_cells @ values**2)))
+
     median_of_chi_squared = degrees * (1 - 2 / (9 * degrees)) ** 3
-    return float(np.median(squares[usable] / median_of_chi_squared) ** 0.5), float(degrees.mean())
+    ordered = np.sort(np.where(usable, squares / median_of_chi_squared, np.inf), axis=1)
+    count = usable.sum(axis=1)
+    middle = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2], axis=1), axis=1)
+    spreads = np.where(count > 0, np.sqrt(middle.mean(axis=1)), 0)
+    return spreads, (degrees * usable).sum(axis=1) / np.maximum(count, 1)

@@ -36,7 +36,7 @@ class Training(Rows):
     def widened(self) -> "Training":
         """The same rows in float64."""
         data = self.data.widened
-        wide = Training.of(data, Design(self.design.plan, data.place))
+        wide = Training.of(data, replace(self.design, place=data.place))
         return wide.restricted(self.included, self.excluded)
 
     def restricted(self, included: Host | None, excluded: Host | None) -> "Training":

@@ -49,7 +49,7 @@ class Detection:
     def rare(self, plan: Plan) -> Host:
         """(R, p) the genes that none of a row's classes measures."""
         data, plain = self.detected, replace(plan, samples=replace(plan.samples, nuisance=None))
-        moments = class_moments(data, Design(plain, data.place))
+        moments = class_moments(data, Design.of(plain, data.place))
         best = data.centre + moments.baseline[:, 0, :] + data.xp.max(moments.contrasts, axis=1)
         return to_numpy(best <= self.share + 1e-5)
 

@@ -10,7 +10,6 @@ from shrinkda._data.operator import Data
 from shrinkda._folds.design import Design
 from shrinkda._folds.plan import NestedPlan, Plan
 from shrinkda._stats.censoring import fill_values
-from shrinkda._stats.moments import Moments
 from shrinkda._stats.observed import summarise_observed
 from shrinkda._stats.training import Training
 
@@ -21,15 +20,14 @@ SEPARATED = 100  # Float32 loses a deviation within classes that is this much be
 class Prepared:
     parents: Training
     fill: Array | None  # (P, p) what missing values count as, if there are any
-    others: Moments | None  # of all children, if they shared the parents' pass over the data
+    others: Training | None  # all children, if they shared the parents' pass over the data
 
     def children(self, plan: NestedPlan, rows: slice) -> Training:
         """Some of the children, each on its parent's data."""
+        if self.others is not None:
+            return self.others
         data = self.parents.data[plan.parent[rows]]
-        design = Design(plan.children[rows], data.place)
-        if self.others is None:
-            return precise(Training.of(data, design))
-        return Training(data, design, self.others)
+        return precise(Training.of(data, Design.of(plan.children[rows], data.place)))
 
 
 def prepare(data: Data, parents: Plan, others: Plan | None = None) -> Prepared:
@@ -43,7 +41,7 @@ def prepare(data: Data, parents: Plan, others: Plan | None = None) -> Prepared:
     plan = Plan.joined([parents, others]) if others is not None and together else parents
     P = len(parents)
     parent = np.r_[np.arange(P), np.repeat(np.arange(P), len(plan) // P - 1)]
-    training = Training.of(data, Design(plan, data.place), parent)
+    training = Training.of(data, Design.of(plan, data.place), parent)
     # Looking for NaN would take a pass of its own, so complete data is known by its finite sums.
     if not math.isfinite(float(data.xp.max(training.moments.total))):
         if not (data := data.inspected()).gaps:
@@ -51,10 +49,14 @@ def prepare(data: Data, parents: Plan, others: Plan | None = None) -> Prepared:
         return prepare(data, parents, others)
 
     training = precise(training)
-    if not together:
+    if others is None or not together:
         return Prepared(training, fill, None)
-    own = Training(training.data, Design(parents, training.data.place), training.moments[:P])
-    return Prepared(own, fill, training.moments[P:])
+    return Prepared(_apart(training[:P], parents), fill, _apart(training[P:], others))
+
+
+def _apart(training: Training, plan: Plan) -> Training:
+    """The same rows with their own plan again, since joining padded their held-out samples."""
+    return replace(training, design=replace(training.design, plan=plan))
 
 
 def in_parts(data: Data, plan: NestedPlan) -> Data:

@@ -87,7 +87,7 @@ def permutation_fdr(
 
         def permuted(batch: slice) -> tuple[Host, Host]:
             """Some shuffles' gene counts, and the d of those among the first `wanted`."""
-            design = Design(Plan.whole(SampleInfo(K), shuffled[batch]), data.place)
+            design = Design.of(Plan.whole(SampleInfo(K), shuffled[batch]), data.place)
             rows = Training.of(data, design).restricted(true.included, true.excluded)
             path = method.fit(rows, inherited, observed.s0)
             counts = count_above(data.tiling, path.strength, grid.thresholds)[:, 0]
