@@ -96,12 +96,13 @@ class LinearClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):
         labels.warn_if_small()
         recipe, view = recipe_of(self, labels), View.of(self, source)
         samples = SampleInfo(len(labels.classes), checked_weights(sample_weight, source, labels))
-        if nuisances := Nuisances.of(batch, covariates, source, labels):
-            samples = nuisances.added_to(samples)
         source, place, home = where_to_fit(source, self.device)
-        plan, groups = plan_of_fit(source, labels, samples, groups, recipe.tuning)
 
+        # A product outside this block would wake BLAS's threads, which then spin on our cores.
         with source.working(place, parameters.memory(self.max_memory)) as tiling:
+            if nuisances := Nuisances.of(batch, covariates, source, labels):
+                samples = nuisances.added_to(samples)
+            plan, groups = plan_of_fit(source, labels, samples, groups, recipe.tuning)
             normaliser, seen, candidates = view.seen(source, samples.weights, tiling)
             if nuisances and nuisances.batch is not None:
                 seen = on_one_scale(seen, nuisances.batch, labels.codes, tiling)

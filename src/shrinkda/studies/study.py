@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import is_classifier
 
+from shrinkda._array.threads import borrowed_cores
 from shrinkda._folds.labels import encode_groups, encode_labels
 from shrinkda._folds.nuisance import Nuisances
 from shrinkda._folds.replicates import find_replicates
@@ -66,9 +67,10 @@ class Study:
                 partial(SurvivalDesign, follow_up),
             )
         groups = encode_groups(groups, self.source)
-        self.nuisances = nuisances = Nuisances.of(batch, covariates, self.source, labels)
-        self.numbers = numbers_of(self.source)
-        replicates = None if self.numbers is None else find_replicates(self.numbers, labels.codes)
+        self.numbers = numbers = numbers_of(self.source)
+        with borrowed_cores():  # Once woken, BLAS's threads would spin through the first folds.
+            self.nuisances = nuisances = Nuisances.of(batch, covariates, self.source, labels)
+            replicates = None if numbers is None else find_replicates(numbers, labels.codes)
         cv = list(cv) if isinstance(cv, Iterator) else seeded(cv, seed)
         self.design = design(
             cv, n_repeats, labels, groups, replicates, rng, nuisances and nuisances.batch
