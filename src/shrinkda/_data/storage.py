@@ -14,7 +14,7 @@ CARD_SHARE = 1 / 4  # of the memory budget; host data that needs more is streame
 
 
 def open_data(source: Source, tiling: Tiling) -> Data:
-    """Dense data on the CPU is trusted to be complete, since its first sums will show if not."""
+    """Dense data on the CPU that looks complete is trusted, since its first sums will show if not."""
     place, (n, p) = tiling.place, source.shape
     if source.sparse and n * p > tiling.largest:
         values = source.values if source.whole else source.read()
@@ -31,7 +31,9 @@ def open_data(source: Source, tiling: Tiling) -> Data:
     if resident or source.sparse:
         source = source.with_values(source.dense(place))
     data = Streamed(tiling=tiling, n=n, p=p, centre=robust_centre(source, place), source=source)
-    return data.inspected().loaded() if place.gpu else data
+    if place.gpu:
+        return data.inspected().loaded()
+    return data.inspected() if place.xp.any(place.xp.isnan(data.centre)) else data
 
 
 def where_to_fit(source: Source, device: str | None) -> tuple[Source, Place, Place]:

@@ -4,7 +4,7 @@ In units of the step, a statistic is a whole number w and a remainder f of the s
 t leaves f + sign × (|w| − t) of it if |w| ≥ t, and nothing otherwise. So the genes are added up in
 a *bin* for each w, and every threshold's sums are short sums over the bins.
 
-Adding to scattered bins is no Array API function, and beats dense products only for few samples.
+Adding to scattered bins is no Array API function, so this runs on the host alone.
 """
 
 import functools
@@ -15,7 +15,8 @@ from scipy import sparse
 from shrinkda._array import Host
 from shrinkda._data.operator import DenseSamples, Samples
 
-THRESHOLDS_PER_SAMPLE = 2  # With fewer, dense products are quicker.
+# Bins take as long as dense products do at so many thresholds, and at one more for so many samples.
+BREAK_EVEN, SAMPLES_PER_THRESHOLD = 2, 18
 
 
 def equal_step(thresholds: Host) -> Host | None:
@@ -25,13 +26,13 @@ def equal_step(thresholds: Host) -> Host | None:
     return step[:, 0] if (off < 1e-14 * step * thresholds.shape[1]).all() else None
 
 
-def few_samples(probes: list[Samples], R: int, T: int) -> Host | None:
-    """(R, m, b) the probes, if they are a few dense samples for each row."""
+def worth_bins(probes: list[Samples], R: int, survived: float) -> Host | None:
+    """(R, m, b) the probes, if bins suit them, where the mean gene survives so many thresholds."""
     only, *others = probes
     if others or not isinstance(only, DenseSamples) or only.scale is not None:
         return None
     rows, m, _ = only.values.shape
-    return only.values if rows == R and THRESHOLDS_PER_SAMPLE * m <= T else None
+    return only.values if rows == R and survived > BREAK_EVEN + m / SAMPLES_PER_THRESHOLD else None
 
 
 def sums_by_bin(values: Host, samples: Host, step: Host, T: int) -> Host:

@@ -16,7 +16,7 @@ from shrinkda._array.host import HOST
 from shrinkda._array.rows import Index, pick
 from shrinkda._array.tiling import Tiling
 from shrinkda._stats.bands import Bands
-from shrinkda._stats.bins import equal_step, few_samples, sums_by_bin
+from shrinkda._stats.bins import equal_step, sums_by_bin, worth_bins
 from shrinkda._stats.per_gene import PerGene, Probes
 
 UNREACHED = 1e30  # a threshold that removes every gene
@@ -84,6 +84,7 @@ class Thresholded:
         bands = Bands.of(tiling, self.shrink, np.where(todo, thresholds, UNREACHED), n_genes * todo)
         plain = xp is HOST and A == 1 and known is None and not self.hard and self.units is None
         step = equal_step(thresholds[:, 0, :]) if plain else None
+        survived = n_genes.sum() / (R * p)
         # With one alpha the strengths take less room than the statistic, so they are kept.
         kept = place.empty(R, p) if A == 1 else None
 
@@ -92,8 +93,8 @@ class Thresholded:
             strength = self._strength(values, genes)
             if kept is not None:
                 kept[:, genes] = strength[:, 0, :]
-            if step is not None and (few := few_samples(samples, R, T)) is not None:
-                return sums_by_bin(values[:, 0, ...], few, step, T)[:, bands.order]
+            if step is not None and (dense := worth_bins(samples, R, survived)) is not None:
+                return sums_by_bin(values[:, 0, ...], dense, step, T)[:, bands.order]
             units = None if self.units is None else self.units[:, None, None, genes]
             return bands.sums(values, strength, units, samples)
 
