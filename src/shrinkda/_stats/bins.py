@@ -38,8 +38,8 @@ def worth_bins(probes: list[Samples], R: int, survived: float) -> Host | None:
 def sums_by_bin(values: Host, samples: Host, step: Host, T: int) -> Host:
     """(R, T, K, m + 1) the shrunken (R, K, b) values times (R, m, b) samples, and themselves."""
     (R, K, b), m, dtype = values.shape, samples.shape[1], values.dtype
-    unit, (reached, left) = step.astype(dtype)[:, None, None], _shrinking(T, dtype)
-    # SciPy wants each gene's values side by side. A sample of ones counts the genes.
+    unit, (reached, left, share) = step.astype(dtype)[:, None, None], _shrinking(T, dtype)
+    # SciPy wants each gene's values side by side. A sample of ones gives their plain sums.
     lines, rest = np.empty((R, b, m + 1), dtype), np.empty((R, b, K), dtype)
     lines[..., :m], lines[..., m] = samples.mT, 1
     np.multiply(values, 1 / unit, out=rest.mT)
@@ -58,15 +58,14 @@ def sums_by_bin(values: Host, samples: Host, step: Host, T: int) -> Host:
         adder.data = weights.ravel()
         return (adder @ of.reshape(R * b, -1)).reshape(2 * T - 1, -1)
 
-    ones = np.ones(rest.size, dtype)
-    of_rests, of_ones = binned(rest, lines), binned(ones, lines)
+    of_rests, of_wholes = binned(rest, lines), binned(whole, lines)
     rest *= rest
-    counted = slice(m, None, m + 1)
-    sums = reached @ of_rests + left @ of_ones
-    sums[:, counted] = (
-        reached @ binned(rest, ones[: R * b])
-        + 2 * left @ of_rests[:, counted]
-        + left**2 @ of_ones[:, counted]
+    ones = slice(m, None, m + 1)
+    sums = reached @ of_rests + share @ of_wholes
+    sums[:, ones] = (
+        reached @ binned(rest, np.ones(R * b, dtype))
+        + 2 * left @ of_rests[:, ones]
+        + (left * share) @ of_wholes[:, ones]
     )
     sums = sums.reshape(T, R, K, m + 1) * unit
     sums[..., m:] *= unit
@@ -74,8 +73,9 @@ def sums_by_bin(values: Host, samples: Host, step: Host, T: int) -> Host:
 
 
 @functools.lru_cache(maxsize=8)
-def _shrinking(T: int, dtype: np.dtype) -> tuple[Host, Host]:
-    """(T, bins) whether each threshold leaves anything of a bin, and what it leaves of w."""
+def _shrinking(T: int, dtype: np.dtype) -> Host:
+    """(3, T, bins) whether each threshold reaches a bin, what it leaves of w, and that over w."""
     w, t = np.arange(1 - T, T), np.arange(T)[:, None]
     reached = np.abs(w) >= t
-    return reached.astype(dtype), (reached * (w - np.sign(w) * t)).astype(dtype)
+    left = reached * (w - np.sign(w) * t)
+    return np.array([reached, left, left / np.where(w, w, 1)], dtype)
