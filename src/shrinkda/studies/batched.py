@@ -12,7 +12,6 @@ import pandas as pd
 
 from shrinkda._array import Host
 from shrinkda._array.rows import padded
-from shrinkda._array.tiling import span
 from shrinkda._folds.labels import Labels
 from shrinkda._folds.nuisance import Nuisances
 from shrinkda._folds.plan import NestedPlan, Plan, SampleInfo, Splits
@@ -135,9 +134,11 @@ def _together(recipe: Recipe, opened: Opened, parents: list[Parent]) -> Iterator
             samples, m = widest.row.samples, widest.children.held_out.shape[1]
             sizing = Sizing.of(recipe.method, data.tiling, data.n, p, samples, m)
             most = sizing.parents_at_once(n_folds, 0 if widest.genes is None else data.n * p)
-            count = span(data.tiling.even(len(waiting), most if together else 1)[-1])
-            yield waiting[:count]
-            waiting = waiting[count:]
+            sets = data.tiling.even(len(waiting), most if together else 1, n_folds * sizing.work)
+            # Parents with fewer genes take less room, so their sets are sized afresh.
+            sets = sets if widest.genes is None else sets[:1]
+            yield from (waiting[at] for at in sets)
+            waiting = waiting[sets[-1].stop :]
 
 
 def _fit(
