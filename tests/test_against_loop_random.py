@@ -63,6 +63,24 @@ def test_pam(problem, kind, budget, thresholding, sign, quantile):
 
 
 @quick
+@given(problems, split_kinds, budgets, st.floats(0.2, 3), st.sampled_from(["both", "negative"]))
+def test_pam_at_many_equal_steps(problem, kind, budget, last, sign):
+    """These are summed by bins. Some genes outlast the last threshold."""
+    X, y = problem
+    folds, thresholds = splits(kind, y), np.linspace(0, last, 40)
+    model = PAMCV(thresholds, cv=folds, calibrate=False, max_memory=budget, sign=sign).fit(X, y)
+    assert_same_search(model, naive.pam_cv(X, y, folds, thresholds, sign=sign), model.best_index_)
+
+
+@pytest.mark.parametrize("kind", ["repeated", "partial", "bootstrap"])
+def test_folds_of_tall_data_share_their_products(backend, kind):
+    X, y = study(900, 3)
+    folds, alphas, thresholds = splits(kind, y)[:3], [0.0, 0.9], [0.0, 0.1, 0.4]
+    model = SCRDACV(alphas, thresholds, cv=folds, calibrate=False).fit(backend(X), y)
+    assert_same_search(model, naive.scrda_cv(X, y, folds, alphas, thresholds), model.best_index_)
+
+
+@quick
 @given(
     problems, split_kinds, budgets, st.sampled_from(["standardized", "covariance", "correlation"])
 )

@@ -137,3 +137,19 @@ def test_a_child_forked_at_any_moment_can_fit():
     finally:
         done.set()
         busy.join()
+
+
+def test_blas_is_held_to_one_thread_while_folds_are_drawn():
+    """Its threads spin for a while after a product, and would take the cores from the fit's."""
+    seen = []
+
+    class Watching(KFold):
+        def split(self, *args):
+            seen.extend(
+                each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"
+            )
+            return super().split(*args)
+
+    with threadpool_limits(2):
+        PAMCV(cv=Watching(3)).fit(*study())
+    assert set(seen) == {1}

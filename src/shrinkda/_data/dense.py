@@ -109,6 +109,19 @@ class Dense(Data):
 
         return sums
 
+    def samples(
+        self, samples: Host, genes: Index, baseline: Baseline, scale: Array | None
+    ) -> Samples:
+        if len(samples) > len(self.versions) and (samples == samples[0]).all():
+            shared = self.read(samples[: len(self.versions)], genes)
+            return DenseSamples(shared, scale, baseline)
+        return DenseSamples.scaled(self._less(baseline, samples, genes), scale)
+
+    def _less(self, baseline: Baseline, samples: Host, genes: Index) -> Array:
+        block = self.lines(samples, genes)
+        block -= baseline.formed()
+        return block
+
     def filled(self, fill: Array) -> Data:
         version = None if fill.shape[0] == 1 else np.arange(fill.shape[0])
         return replace(self, fill=fill, version=version, gaps=False)
@@ -151,16 +164,14 @@ class Streamed(Dense):
         block *= block
         return block
 
-    def samples(
-        self, samples: Host, genes: Index, baseline: Baseline, scale: Array | None
-    ) -> Samples:
+    def _less(self, baseline: Baseline, samples: Host, genes: Index) -> Array:
         if self.fill is not None:
-            return super().samples(samples, genes, baseline, scale)
+            return super()._less(baseline, samples, genes)
         block = self.source.dense(self.place, samples.ravel(), genes)
         block = self.xp.reshape(block, (*samples.shape, block.shape[1]))
         # Taking off the centre together with the baseline saves a pass over the block.
-        block -= baseline.of(baseline.moved(pick(self.centre, genes)).effects)
-        return DenseSamples.scaled(block, scale)
+        block -= baseline.moved(pick(self.centre, genes)).formed()
+        return block
 
     def inspected(self) -> Data:
         if not self.trusted:

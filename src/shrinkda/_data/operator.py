@@ -45,8 +45,17 @@ class Baseline:
     effects: Array
     design: Array | None
 
-    def of(self, effects: Array) -> Array:
-        return effects if self.design is None else self.design @ effects
+    def formed(self) -> Array:
+        """(R, m, b), or (R, 1, b) without a design."""
+        return self.effects if self.design is None else self.design @ self.effects
+
+    def times(self, coef: Array) -> Array:
+        """(R, q, m) or (R, q, 1) its products with (R, q, b) coefficients."""
+        products = coef @ self.effects.mT
+        return products if self.design is None else products @ self.design.mT
+
+    def keep(self, genes: Array) -> "Baseline":
+        return Baseline(namespace(genes).take(self.effects, genes, axis=-1), self.design)
 
     def moved(self, centre: Array) -> "Baseline":
         """The same, with (R, b) or (1, b) added to the first effect, which every sample has."""
@@ -76,6 +85,7 @@ def by_row(x: Array, R: int) -> Array:
 class DenseSamples:
     values: Array  # (V, m, b)
     scale: Array | None = None  # (R, b), if it has yet to be applied
+    baseline: Baseline | None = None  # if it has yet to be subtracted
 
     @classmethod
     def scaled(cls, block: Array, scale: Array | None) -> "DenseSamples":
@@ -86,10 +96,15 @@ class DenseSamples:
 
     def keep(self, genes: Array) -> "DenseSamples":
         xp, parts = namespace(self.values), (self.values, self.scale)
-        return DenseSamples(*(x if x is None else xp.take(x, genes, axis=-1) for x in parts))
+        values, scale = (x if x is None else xp.take(x, genes, axis=-1) for x in parts)
+        return DenseSamples(values, scale, self.baseline and self.baseline.keep(genes))
 
     def times(self, coef: Array) -> Array:
         coef = coef if self.scale is None else coef * self.scale[:, None, :]
+        products = self._products(coef)
+        return products if self.baseline is None else products - self.baseline.times(coef)
+
+    def _products(self, coef: Array) -> Array:
         if self.values.shape[0] < coef.shape[0]:
             return product(coef, self.values.mT)
         if self.values.shape[1] > coef.shape[1]:  # BLAS is quicker with the longer side first.
@@ -98,7 +113,11 @@ class DenseSamples:
 
     @cached_property
     def _by_gene(self) -> Array:
-        return contiguous(self.values.mT)
+        """(R, b, m), with the baseline and the scale applied."""
+        values = self.values
+        if self.baseline is not None:
+            values = by_row(values, self.baseline.effects.shape[0]) - self.baseline.formed()
+        return contiguous((values if self.scale is None else values * self.scale[:, None, :]).mT)
 
     def times_panels(self, members: Array, coef: Array) -> Array:
         xp, (R, A, g) = namespace(coef), members.shape
@@ -211,13 +230,11 @@ class Data(Rows, ABC):
 
         return self.tiling.join(on, self.tiling.cut(self.p, 2 * R * min(self.n, STRIP)), axis=1)
 
+    @abstractmethod
     def samples(
         self, samples: Host, genes: Index, baseline: Baseline, scale: Array | None
     ) -> Samples:
         """Each row's own (R, m) samples, less their baseline, times an (R, b) scale."""
-        block = self.lines(samples, genes)
-        block -= baseline.of(baseline.effects)
-        return DenseSamples.scaled(block, scale)
 
     def gram(self, scale: Array | None = None) -> Array:
         """(R, n, n) the samples' products, after an (R, p) scale; (V, n, n) without one."""

@@ -93,20 +93,16 @@ class SparseSamples:
     scale: Array  # (R, b)
 
     def keep(self, genes: Array) -> "SparseSamples":
-        effects, scale = (self.place.xp.take(x, genes, axis=-1) for x in self._by_gene)
+        scale = self.place.xp.take(self.scale, genes, axis=-1)
         matrices = [_columns(matrix, to_numpy(genes)) for matrix in self.matrices]
-        return SparseSamples(self.place, matrices, replace(self.baseline, effects=effects), scale)
-
-    @property
-    def _by_gene(self) -> tuple[Array, Array]:
-        return self.baseline.effects, self.scale
+        return SparseSamples(self.place, matrices, self.baseline.keep(genes), scale)
 
     def times(self, coef: Array) -> Array:
         coef = coef * self.scale[:, None, :]
         pairs = zip(self.matrices, to_numpy(coef), strict=True)
         parts = [matrix @ weights.T for matrix, weights in pairs]
         products = self.place.array(parts[0][None] if len(parts) == 1 else np.stack(parts))
-        products -= self.baseline.of(self.baseline.effects @ coef.mT)
+        products -= self.baseline.times(coef).mT
         return products.mT
 
     def times_panels(self, members: Array, coef: Array) -> Array:

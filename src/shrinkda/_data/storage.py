@@ -14,7 +14,7 @@ CARD_SHARE = 1 / 4  # of the memory budget; host data that needs more is streame
 
 
 def open_data(source: Source, tiling: Tiling) -> Data:
-    """Dense data on the CPU that looks complete is trusted, since its first sums will show if not."""
+    """Dense data on the CPU is trusted if it looks complete. Its first sums will show if not."""
     place, (n, p) = tiling.place, source.shape
     if source.sparse and n * p > tiling.largest:
         values = source.values if source.whole else source.read()

@@ -62,8 +62,12 @@ def adaptive_scales(
 
 
 def _tested_on_themselves(training: Training) -> list[Training]:
-    """The same rows, holding out their own training samples, a strip of them at a time."""
-    design, samples = training.design, training.design.trained
+    """The same rows, holding out all training samples, a strip of them at a time.
+
+    Rows that hold out the same samples share their products. Those of other rows have no weight.
+    """
+    design = training.design
+    samples = np.tile(np.flatnonzero(design.plan.train.any(axis=0)), (training.n_rows, 1))
     plans = [replace(design.plan, held_out=samples[:, at]) for at in split(samples.shape[1], STRIP)]
     return [replace(training, design=replace(design, plan=plan)) for plan in plans]
 

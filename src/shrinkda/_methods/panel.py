@@ -73,9 +73,12 @@ class Elimination:
         priors, pairs = place.array(inherited.priors[:, None, :]), place.array(root.mT * root)
         importance = Importance(self.ranking, priors, pairs)
 
-        M = (moments.contrasts * scale[:, None, :])[:, None, ...]
-        weights = importance.weights(M @ M.mT)
-        singly = PerGene.by_class(training, lambda at: importance.of(pick(M, at), weights)).formed()
+        M = PerGene.by_class(
+            training,
+            lambda at: (pick(moments.contrasts, at) * pick(scale, at)[:, None, :])[:, None, ...],
+        )
+        weights = importance.weights(M.total(lambda block: block @ block.mT))
+        singly = M.then(lambda block, _: importance.of(block, weights)).formed()
         if not moments.none_flat:
             singly = xp.where(moments.total[:, None, :] > 0, singly, DROPPED)
         n_included = None

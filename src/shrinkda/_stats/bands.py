@@ -28,9 +28,9 @@ class Bands:
     tiling: Tiling
     shrink: Callable[[Array, Array], Array]
     order: Host  # (C,) flat positions in the grid
-    alphas: Array | None  # (C,) positions, if there are several
+    cells: Array | None  # the same on the device, unless there is one alpha and no cell has moved
     cuts: Array  # (R, C, 1, 1)
-    lowest: Array  # (C, 1) of all rows' cuts
+    lowest: Array  # (A, T, 1) of all rows' thresholds
 
     @classmethod
     def of(
@@ -41,26 +41,28 @@ class Bands:
         n_genes: Host,
     ) -> "Bands":
         """From (R, A, T) thresholds, and the genes that the rows' parents keep at them."""
-        place, (R, A, T) = tiling.place, thresholds.shape
+        place, (R, A, _) = tiling.place, thresholds.shape
         order = np.argsort(-n_genes.max(axis=0).ravel(), kind="stable")
-        cuts = thresholds.reshape(R, -1)[:, order]
-        alphas = place.index(order // T) if A > 1 else None
-        lowest = place.array(cuts.min(axis=0)[:, None])
-        return cls(tiling, shrink, order, alphas, place.array(cuts[..., None, None]), lowest)
+        cuts = place.array(thresholds.reshape(R, -1)[:, order, None, None])
+        cells = None if A == 1 and (np.diff(order) == 1).all() else place.index(order)
+        return cls(
+            tiling, shrink, order, cells, cuts, place.array(thresholds.min(axis=0)[..., None])
+        )
 
     def sums(
         self, values: Array, strength: Array, units: Array | None, probes: list[Samples]
     ) -> Array:
         """(R, C, K, m + 1) the shrunken (R, A, K, b) values times the probes, and themselves."""
-        tiling, alphas, cuts = self.tiling, self.alphas, self.cuts
-        xp, (R, _, K, b), C = tiling.place.xp, values.shape, len(self.order)
-        strongest = xp.max(strength, axis=0)
-        alive = (strongest if alphas is None else xp.take(strongest, alphas, axis=0)) > self.lowest
+        tiling, cells, cuts = self.tiling, self.cells, self.cuts
+        xp, (R, A, K, b), C = tiling.place.xp, values.shape, len(self.order)
+        alive = xp.reshape(xp.max(strength, axis=0)[:, None, :] > self.lowest, (C, b))
+        if cells is not None:
+            alive, alphas = xp.take(alive, cells, axis=0), cells // (C // A)
         # Here a cell may keep more genes than one before it, which must then count as many.
         counts = np.maximum.accumulate(to_numpy(xp.count_nonzero(alive, axis=1))[::-1])[::-1]
 
         sums = None
-        edges = b * (WIDE_BANDS if alphas is None else NARROW_BANDS)
+        edges = b * (WIDE_BANDS if A == 1 else NARROW_BANDS)
         for band in _bands(counts, edges[edges * R * K * C > WORTH_A_BAND * tiling.block]):
             if counts[band.start] <= edges[0]:
                 genes = xp.nonzero(xp.any(alive[band.start :, :], axis=0))[0]
@@ -71,7 +73,7 @@ class Bands:
             for run in split(span(band), tiling.block // RUNS_IN_A_BLOCK // max(R * K * g, 1)):
                 at = slice(band.start + run.start, band.start + run.stop)
                 cut = cuts[:, at, ...] if units is None else cuts[:, at, ...] * units
-                chosen = values if alphas is None else xp.take(values, alphas[at], axis=1)
+                chosen = values if A == 1 else xp.take(values, alphas[at], axis=1)
                 shrunk = xp.reshape(self.shrink(chosen, cut), (R, span(at) * K, g))
                 parts = [
                     *(samples.times(shrunk) for samples in probes),
@@ -87,7 +89,7 @@ class Bands:
 
     def as_in_grid(self, sums: Array) -> Array:
         """(R, C, ...) with the cells in the grid's own order again."""
-        return sums if (np.diff(self.order) == 1).all() else pick(sums, np.argsort(self.order), 1)
+        return sums if self.cells is None else pick(sums, np.argsort(self.order), 1)
 
 
 def _bands(counts: Host, edges: Host) -> list[slice]:

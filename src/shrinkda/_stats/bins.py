@@ -29,7 +29,7 @@ def equal_step(thresholds: Host) -> Host | None:
 def worth_bins(probes: list[Samples], R: int, survived: float) -> Host | None:
     """(R, m, b) the probes, if bins suit them, where the mean gene survives so many thresholds."""
     only, *others = probes
-    if others or not isinstance(only, DenseSamples) or only.scale is not None:
+    if others or not isinstance(only, DenseSamples) or only.scale is not None or only.baseline:
         return None
     rows, m, _ = only.values.shape
     return only.values if rows == R and survived > BREAK_EVEN + m / SAMPLES_PER_THRESHOLD else None

@@ -31,6 +31,12 @@ class PerGene:
         """A function of the values and their genes, which treats each gene by itself."""
         return PerGene(self.tiling, self.p, self.size, lambda at: function(self.on(at), at))
 
+    def total(self, function: Callable[[Array], Array]) -> Array:
+        """The sum of a function of the values, over blocks of the genes."""
+        return self.tiling.total(
+            lambda at: function(self.on(at)), self.tiling.cut(self.p, self.size)
+        )
+
     def formed(self, genes: Host | None = None) -> Array:
         """The array itself, on some genes or on all."""
         blocks = self.tiling.cut(self.p if genes is None else len(genes), self.size)
