@@ -77,7 +77,8 @@ def test_folds_of_tall_data_share_their_products(backend, kind):
     X, y = study(900, 3)
     folds, alphas, thresholds = splits(kind, y)[:3], [0.0, 0.9], [0.0, 0.1, 0.4]
     model = SCRDACV(alphas, thresholds, cv=folds, calibrate=False).fit(backend(X), y)
-    assert_same_search(model, naive.scrda_cv(X, y, folds, alphas, thresholds), model.best_index_)
+    loop = naive.scrda_cv(X, y, folds, alphas, thresholds)
+    assert_same_search(model, loop, divmod(model.best_index_, 3))
 
 
 @quick

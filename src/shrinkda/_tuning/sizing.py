@@ -19,6 +19,7 @@ class Sizing:
     moments: int  # bytes for each row
     fitting: int
     scores: int
+    kept: int  # until a cell is chosen, for the genes' frequencies
     strengths: int
     work: int  # values that fitting a row goes through, roughly
     reads_all: bool  # whether fitting a chunk takes further passes over the data
@@ -52,7 +53,10 @@ class Sizing:
         fitting = by_gene + 8 * 7 * side**2 + 2 * panels + products
         work = p * (m + 3 * K + side) + needs.shortlist * n
         laborious = needs.decomposes or needs.shortlist > 0
-        return cls(tiling, moments, fitting, scores, strengths, work, needs.decomposes, laborious)
+        kept = size * p
+        return cls(
+            tiling, moments, fitting, scores, kept, strengths, work, needs.decomposes, laborious
+        )
 
     def _room(self, on_a_cpu: int) -> int:
         """Bytes for one pass or chunk. Several can be in hand at once."""
@@ -74,7 +78,12 @@ class Sizing:
     def passes(self, n_parents: int, n_folds: int) -> list[slice]:
         """Of the children. Several parents were put together only if all their children fit."""
         count = n_parents * n_folds
-        return split(count, count if n_parents > 1 else self._room(self._large) // self.moments - 1)
+        if n_parents > 1:
+            return [slice(0, count)]
+        room, kept = self._room(self._large), count * self.kept
+        if kept > room:
+            room = self.tiling.budget.at_most(room + kept, 2 / 5) - kept
+        return split(count, room // self.moments - 1)
 
     def chunks(self, count: int, n_folds: int) -> list[slice]:
         """Of so many children. A chunk has whole parents' children, or some of one parent's."""
