@@ -39,9 +39,7 @@ class Normaliser:
         if self.kind is None:
             return source.subset(genes=genes)
         if self.kind == "ranks":
-            return _by_rows(source, tiling, lambda block, _: normal_scores(block)).subset(
-                ALL, genes
-            )
+            return _by_rows(source, tiling, lambda block, _: normal_scores(block, genes), genes)
         if not self.logged:
             refuse_negative(source, self.kind)
         factors, source = self._factors(source), source.subset(genes=genes)
@@ -75,20 +73,23 @@ class Normaliser:
         return -mean if self.logged else 2.0**-mean
 
 
-def _by_rows(source: Source, tiling: Tiling, change: Callable[[Array, slice], Array]) -> Source:
-    """A dense copy, in which each block of samples has been changed."""
+def _by_rows(
+    source: Source, tiling: Tiling, change: Callable[[Array, slice], Array], genes: Index = ALL
+) -> Source:
+    """A dense copy of some genes, which `change` gives for each block of samples."""
     place, (n, p), source = place_of(source.values), source.shape, source.stored("csr")
+    g = (kept := source.subset(genes=genes)).shape[1]
     tiling.budget.require(
-        n * p * place.itemsize, "The normalised copy of X", "Normalise it in a file beforehand"
+        n * g * place.itemsize, "The normalised copy of X", "Normalise it in a file beforehand"
     )
-    changed = place.empty(n, p)
+    changed = place.empty(n, g)
 
     def kernel(rows: slice) -> None:
         with on_card(place.device):  # The job may run on another device than the one that X is on.
             changed[rows, :] = change(source.dense(place, rows), rows)
 
     tiling.map(kernel, tiling.even(n, tiling.block // max(p, 1), p))
-    return source.with_values(changed)
+    return kept.with_values(changed)
 
 
 def _sparse_log(values: Any, factors: Host) -> Any:

@@ -168,7 +168,7 @@ class Cohort:
 
         def ranks_of(rows: slice) -> Host:
             values = np.asarray(dense_on_host(by_rows.read(rows)), float)
-            return normal_scores(values)[:, needed[ranked]]
+            return normal_scores(values, np.flatnonzero(needed[ranked]))
 
         with working(place_of(np.zeros(0)), n * m, None) as tiling:
             scores = tiling.join(ranks_of, tiling.even(n, tiling.block // (4 * m), m), axis=0)
