@@ -22,8 +22,7 @@ class Sizing:
     kept: int  # until a cell is chosen, for the genes' frequencies
     strengths: int
     work: int  # values that fitting a row goes through, roughly
-    reads_all: bool  # whether fitting a chunk takes further passes over the data
-    laborious: bool  # whether it takes such passes or many steps, so that chunks should be large
+    laborious: bool  # whether it takes further passes or many steps, so that chunks should be large
 
     @classmethod
     def of(
@@ -54,9 +53,7 @@ class Sizing:
         work = p * (m + 3 * K + side) + needs.shortlist * n
         laborious = needs.decomposes or needs.shortlist > 0
         kept = size * p
-        return cls(
-            tiling, moments, fitting, scores, kept, strengths, work, needs.decomposes, laborious
-        )
+        return cls(tiling, moments, fitting, scores, kept, strengths, work, laborious)
 
     def _room(self, on_a_cpu: int) -> int:
         """Bytes for one pass or chunk. Several can be in hand at once."""
