@@ -82,7 +82,7 @@ def _estimator(options: Namespace) -> Any:
     return model.set_params(**{name: value for name, value in settings.items() if name in known})
 
 
-def _shareable(options: Namespace, data: study.Data) -> study.Data:
+def _shareable(options: Namespace, data: study.StudyData) -> study.StudyData:
     """The data without classes of one or two patients. Replicates count as one patient."""
     if options.time is None:
         data = data.rows(samples.outside_small_classes(options, data.y, _patients(data)))
@@ -90,7 +90,7 @@ def _shareable(options: Namespace, data: study.Data) -> study.Data:
     return data
 
 
-def _patients(data: study.Data) -> Any:
+def _patients(data: study.StudyData) -> Any:
     source = as_source(data.X)
     codes, groups = encode_labels(data.y, source).codes, encode_groups(data.groups, source)
     return group_replicates(source, groups, codes)

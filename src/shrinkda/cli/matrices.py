@@ -13,21 +13,21 @@ from shrinkda.cli.options import READING
 from shrinkda.files import read_annotated
 
 
-class Table(NamedTuple):
+class SampleTable(NamedTuple):
     X: pd.DataFrame
     y: pd.Series | None
     about: pd.DataFrame  # all else that is said of the samples, as text
     study: pd.Series | None = None  # each sample's file, if several were pooled
 
 
-def read_one(options: Namespace, **hints: Any) -> Table:
+def read_one(options: Namespace, **hints: Any) -> SampleTable:
     """All of MATRIX as one table, whose files must have the same genes."""
     if len(options.samples) > 1:
         raise ValueError("Give one --samples, or one for each of several studies to pool.")
     return _read(options, options.matrix, next(iter(options.samples), None), **hints)
 
 
-def read_pooled(options: Namespace, **hints: Any) -> Table:
+def read_pooled(options: Namespace, **hints: Any) -> SampleTable:
     """Like `read_one`, but files of several samples each are studies with genes of their own."""
     paths, sheets = options.matrix, options.samples or [None]
     if len(paths) == 1 or (len(sheets) == 1 and not _is_study(options, paths[0], sheets[0])):
@@ -47,12 +47,12 @@ def read_pooled(options: Namespace, **hints: Any) -> Table:
     options.messages.note(f"Pooling {len(paths)} studies on the {X.shape[1]:,} genes they share.")
     about = pd.concat([table.about for table in tables]).set_axis(ids)
     y = None if tables[0].y is None else pd.concat([table.y for table in tables]).set_axis(ids)
-    return Table(X.set_axis(ids), y, about, pd.Series(study, ids, name="file"))
+    return SampleTable(X.set_axis(ids), y, about, pd.Series(study, ids, name="file"))
 
 
-def _read(options: Namespace, paths: list[Path], sheet: Path | None, **hints: Any) -> Table:
+def _read(options: Namespace, paths: list[Path], sheet: Path | None, **hints: Any) -> SampleTable:
     reading = {name: getattr(options, name) for name in READING}
-    return Table(*read_annotated(paths, sheet, **reading, **hints))
+    return SampleTable(*read_annotated(paths, sheet, **reading, **hints))
 
 
 def _is_study(options: Namespace, path: Path, sheet: Path | None) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from shrinkda import __version__
 from shrinkda._data.inputs import as_source
-from shrinkda.cli.study import Data
+from shrinkda.cli.study import StudyData
 from shrinkda.signature import Signature
 from shrinkda.signature.rules import Centroids
 
@@ -47,7 +47,7 @@ METRICS = {
 MAX_CLASSES = 12  # of more, only the count is given
 
 
-def of_fit(options: Namespace, data: Data, model: Any, result: Any) -> str:
+def of_fit(options: Namespace, data: StudyData, model: Any, result: Any) -> str:
     name, settings = type(model).__name__, model.get_params()
     units = len(data.y) if data.groups is None else data.groups.nunique()
     repeats = getattr(model, "n_repeats_", settings.get("n_repeats", 1))
@@ -81,7 +81,7 @@ def of_fit(options: Namespace, data: Data, model: Any, result: Any) -> str:
     return _paragraph(sentences)
 
 
-def of_comparison(options: Namespace, data: Data, result: Any) -> str:
+def of_comparison(options: Namespace, data: StudyData, result: Any) -> str:
     sentences = [
         _data(data),
         _transform(data),
@@ -99,7 +99,7 @@ def of_comparison(options: Namespace, data: Data, result: Any) -> str:
     return _paragraph(sentences)
 
 
-def of_validation(options: Namespace, data: Data, signature: Signature, result: Any) -> str:
+def of_validation(options: Namespace, data: StudyData, signature: Signature, result: Any) -> str:
     units = "samples" if data.groups is None else "groups"
     sentences = [
         _data(data),
@@ -123,7 +123,7 @@ def _paragraph(sentences: Iterable[Any]) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _data(data: Data) -> str:
+def _data(data: StudyData) -> str:
     (n, p), groups = data.X.shape, data.groups
     patients = "" if groups is None else f" in {groups.nunique():,} groups ({groups.name})"
     if isinstance(data.y, pd.DataFrame):
@@ -133,13 +133,13 @@ def _data(data: Data) -> str:
     return f"The data were {p:,} genes of {n:,} samples{patients}, {outcome}."
 
 
-def _transform(data: Data) -> str:
+def _transform(data: StudyData) -> str:
     if data.logged_first:
         return f"Studies that were not on a log scale were put on one ({data.logged_first})."
     return TRANSFORMS[data.transform]
 
 
-def _adjustment(data: Data) -> str:
+def _adjustment(data: StudyData) -> str:
     terms = [] if data.batch is None else [f"{data.batch.nunique():,} batches"]
     terms += [] if data.covariates is None else list(data.covariates)
     if not terms:
@@ -150,7 +150,7 @@ def _adjustment(data: Data) -> str:
     )
 
 
-def _gaps(data: Data) -> str:
+def _gaps(data: StudyData) -> str:
     source = as_source(data.X)
     missing = np.isnan(source.values.data if source.sparse else source.values).sum()
     if not missing:
@@ -188,7 +188,7 @@ def _folds(count: int, repeats: int) -> str:
     return f"{count}-fold cross-validation" + (f", repeated {repeats} times" if repeats > 1 else "")
 
 
-def _outer(data: Data, result: Any) -> str:
+def _outer(data: StudyData, result: Any) -> str:
     if (units := _units(data, result)) == "batches":
         words = f"leaving out whole batches, in {result.n_folds} folds"
         if getattr(result, "unadapted_error", None) is None:
@@ -199,7 +199,7 @@ def _outer(data: Data, result: Any) -> str:
     return _folds(result.n_folds // result.n_repeats, result.n_repeats) + together
 
 
-def _units(data: Data, result: Any) -> str:
+def _units(data: StudyData, result: Any) -> str:
     """What a study took to be independent."""
     if data.batch is not None and data.batch.nunique() > 1:
         return "batches"

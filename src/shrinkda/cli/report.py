@@ -11,12 +11,14 @@ from shrinkda._data.inputs import some
 from shrinkda.cli import methods, tables
 from shrinkda.cli.messages import spelled
 from shrinkda.cli.page import MAX_COLUMNS, figure, heading, page, table, text
-from shrinkda.cli.study import Data
+from shrinkda.cli.study import StudyData
 from shrinkda.plot.drawing import MAX_COLOURS
 from shrinkda.signature import Signature
 
 
-def fit_report(options: Namespace, data: Data, model: Any, genes: pd.DataFrame, result: Any) -> str:
+def fit_report(
+    options: Namespace, data: StudyData, model: Any, genes: pd.DataFrame, result: Any
+) -> str:
     """The report on `model`, its selected `genes`, and the `result` of evaluating it."""
     kind = "risk groups" if options.time else "classes"
     lead = (
@@ -53,7 +55,9 @@ def fit_report(options: Namespace, data: Data, model: Any, genes: pd.DataFrame, 
     return page(f"Signature for {options.time or data.y.name}", body)
 
 
-def validation_report(options: Namespace, data: Data, signature: Signature, result: Any) -> str:
+def validation_report(
+    options: Namespace, data: StudyData, signature: Signature, result: Any
+) -> str:
     lead = (
         f'<p class="lead">On {len(data.X):,} samples, the signature of {len(signature.genes):,} '
         f"genes had {'a' if options.time else 'an'} {_figure_of_merit(options, result)} "
@@ -79,7 +83,7 @@ def validation_report(options: Namespace, data: Data, signature: Signature, resu
     return page(f"Validation of a signature for {options.time or data.y.name}", body)
 
 
-def comparison_report(options: Namespace, data: Data, result: Any) -> str:
+def comparison_report(options: Namespace, data: StudyData, result: Any) -> str:
     lead = text(
         f"Every classifier was tuned and fitted on the genes of every selector, in the same "
         f"{result.n_folds} outer folds. One sample is {1 / len(data.X):.1%} of the data, and the "
@@ -188,7 +192,7 @@ def _performance(result: Any) -> list[str]:
     return parts
 
 
-def _genes(data: Data, model: Any, genes: pd.DataFrame) -> list[str]:
+def _genes(data: StudyData, model: Any, genes: pd.DataFrame) -> list[str]:
     if genes.empty:
         return []
     columns = genes.columns.drop("selected", errors="ignore")
@@ -241,7 +245,7 @@ def _folds(options: Namespace, result: Any) -> dict[str, str]:
     return {"Folds": f"{folds}, seed {options.seed}"}
 
 
-def _settings(options: Namespace, data: Data, more: dict[str, Any]) -> list[str]:
+def _settings(options: Namespace, data: StudyData, more: dict[str, Any]) -> list[str]:
     (n, p), files = data.X.shape, some([path.name for path in options.matrix])
     settings = {
         "Matrix": f"{files}: {n:,} labelled samples × {p:,} genes",

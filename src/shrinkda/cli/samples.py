@@ -9,7 +9,7 @@ import pandas as pd
 from shrinkda._data.inputs import some
 from shrinkda._model.portrait import SMALLEST_CLASS
 from shrinkda._model.profile import count_patients
-from shrinkda.cli.matrices import Table
+from shrinkda.cli.matrices import SampleTable
 
 NONE = "none"  # as an option's value, it turns the automatic choice off
 # A heading in lower case, with a space between its words: "patient id", "bcr patient barcode".
@@ -24,7 +24,7 @@ EVENT = re.compile(r"1(\.0*|:.*)?|true|t|yes|y|dead|died|death|deceased|event")
 CENSORED = re.compile(r"0(\.0*|:.*)?|false|f|no|n|alive|living|censored")
 
 
-def find_groups(options: Namespace, table: Table) -> pd.Series | None:
+def find_groups(options: Namespace, table: SampleTable) -> pd.Series | None:
     """Each sample's patient: from `--groups`, or else from a column that repeats patients."""
     if options.groups is not None:
         return _named(table.about, options.groups)
@@ -38,7 +38,7 @@ def find_groups(options: Namespace, table: Table) -> pd.Series | None:
     return groups
 
 
-def find_batch(options: Namespace, table: Table) -> pd.Series | None:
+def find_batch(options: Namespace, table: SampleTable) -> pd.Series | None:
     """Each sample's batch: from `--batch`, or else its file, or else from a batch column."""
     if options.batch is not None:
         return _named(table.about, options.batch)
@@ -135,7 +135,7 @@ def _complete(column: pd.Series) -> pd.Series:
     return column
 
 
-def _repeating(table: Table, heading: re.Pattern[str]) -> list[pd.Series]:
+def _repeating(table: SampleTable, heading: re.Pattern[str]) -> list[pd.Series]:
     """The columns with such a heading that sort the samples into several sets, unlike the label."""
     label = table.y.name if isinstance(table.y, pd.Series) else None
     return [

@@ -19,7 +19,7 @@ KINDS = {"log-cpm": "raw counts", "log2": "intensities that are not logged"}
 
 
 @dataclass(frozen=True)
-class Data:
+class StudyData:
     X: pd.DataFrame
     y: Any  # a Series of classes, or a DataFrame of event and time
     groups: pd.Series | None
@@ -33,7 +33,7 @@ class Data:
         """The arguments that `fit`, `evaluate` and `compare` all take."""
         return {"groups": self.groups, "batch": self.batch, "covariates": self.covariates}
 
-    def rows(self, kept: np.ndarray) -> "Data":
+    def rows(self, kept: np.ndarray) -> "StudyData":
         if kept.all():
             return self
         tables = {k: v for k, v in vars(self).items() if isinstance(v, pd.Series | pd.DataFrame)}
@@ -51,11 +51,11 @@ def check(options: Namespace, outputs: Sequence[str]) -> None:
     place_of(np.empty(0), getattr(options, "device", None))
 
 
-def to_train(options: Namespace) -> Data:
+def to_train(options: Namespace) -> StudyData:
     """The data of `fit` and `compare`."""
     named = [options.batch, *options.covariates]
     table = _with_outcome(options, matrices.read_pooled(options, **_hints(options, named)))
-    data = Data(
+    data = StudyData(
         table.X,
         table.y,
         samples.find_groups(options, table),
@@ -65,12 +65,12 @@ def to_train(options: Namespace) -> Data:
     return _with_transform(options, data, table.study)
 
 
-def to_validate(options: Namespace, covariates: list[str], **hints: Any) -> Data:
+def to_validate(options: Namespace, covariates: list[str], **hints: Any) -> StudyData:
     table = _with_outcome(
         options, matrices.read_one(options, **_hints(options, covariates), **hints)
     )
     given = table.about[covariates] if covariates else None
-    return Data(table.X, table.y, samples.find_groups(options, table), given)
+    return StudyData(table.X, table.y, samples.find_groups(options, table), given)
 
 
 def resampling(options: Namespace) -> dict[str, Any]:
@@ -93,7 +93,7 @@ def _hints(options: Namespace, more: list[str]) -> dict[str, Any]:
     }
 
 
-def _with_outcome(options: Namespace, table: matrices.Table) -> matrices.Table:
+def _with_outcome(options: Namespace, table: matrices.SampleTable) -> matrices.SampleTable:
     if options.time is None:
         if table.y is None:
             raise ValueError(
@@ -102,12 +102,12 @@ def _with_outcome(options: Namespace, table: matrices.Table) -> matrices.Table:
         return table
     y = samples.follow_up(options, table.about)
     kept, study = table.X.index.isin(y.index), table.study
-    return matrices.Table(
+    return matrices.SampleTable(
         table.X[kept], y, table.about[kept], None if study is None else study[kept]
     )
 
 
-def _with_transform(options: Namespace, data: Data, study: pd.Series | None) -> Data:
+def _with_transform(options: Namespace, data: StudyData, study: pd.Series | None) -> StudyData:
     """Name the transform that the data need. Studies of different kinds get theirs at once."""
     if options.transform is not None or options.portable:
         return (

@@ -28,7 +28,7 @@ PADDING = ' \t\u00a0\0"'
 _UNQUOTED = re.compile(rb'\s*"?(#1\.[23]\b|!Series_|!Sample_|\^)', re.IGNORECASE)
 
 
-class Cells:
+class TextCells:
     """The cells of text with ``\\n`` line ends, less empty rows. Rows may differ in length.
 
     Attributes

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkda._names.headings import ABOUT_SAMPLES, ID_HEADING
 from shrinkda._names.text import among, listing, locate, matches
-from shrinkda.files.cells import EMPTY, NUMBER, Cells
+from shrinkda.files.cells import EMPTY, NUMBER, TextCells
 from shrinkda.files.matrix import Field
 from shrinkda.files.table import TextTable, usual_length
 
@@ -18,7 +18,7 @@ _TITLE = (
 )
 
 
-def find_header(cells: Cells, fields: list[str]) -> int:
+def find_header(cells: TextCells, fields: list[str]) -> int:
     """The header's row. ``fields`` names rows that describe the samples, and so are no header."""
     rows = np.arange(len(cells))
     length = usual_length(cells, rows)
@@ -59,7 +59,7 @@ def find_header(cells: Cells, fields: list[str]) -> int:
     return int(rows[best[0]])
 
 
-def find_sheet_header(cells: Cells, label: str | None) -> int:
+def find_sheet_header(cells: TextCells, label: str | None) -> int:
     """A sample sheet's header: the first full row with the label's name, or a usual heading."""
     most = cells.filled.max()
     # A header may lack the heading of the IDs, but a lone word above two columns is a title.
@@ -71,7 +71,7 @@ def find_sheet_header(cells: Cells, label: str | None) -> int:
     return next(chain(labelled, headed), rows[0])
 
 
-def table_below(cells: Cells, top: int, *, titles: bool) -> TextTable:
+def table_below(cells: TextCells, top: int, *, titles: bool) -> TextTable:
     """The table under a header, less comments and, if asked, title lines below the header."""
     rows = np.arange(top + 1, len(cells))
     length = usual_length(cells, rows)
@@ -89,7 +89,7 @@ def table_below(cells: Cells, top: int, *, titles: bool) -> TextTable:
     return table
 
 
-def _is_title(cells: Cells, length: int, i: int) -> bool:
+def _is_title(cells: TextCells, length: int, i: int) -> bool:
     """Whether a row is a title: it is shorter than the others or prose, and holds no values."""
     short, prose = cells.length[i] < length, matches([cells.first[i]], _TITLE)[0]
     if cells.filled[i] == 1:
@@ -109,5 +109,5 @@ def _is_comment(corners: np.ndarray) -> np.ndarray:
     return marked & (~matches(corners, ID_HEADING) | np.r_[marked[1:], False][: len(marked)])
 
 
-def _start_of_row(cells: Cells, i: int, width: int) -> np.ndarray:
+def _start_of_row(cells: TextCells, i: int, width: int) -> np.ndarray:
     return cells.row(i)[:width]

@@ -12,7 +12,7 @@ import pandas as pd
 from pandas.io.common import get_handle
 
 from shrinkda._names.text import listing, locate
-from shrinkda.files.cells import NUMBER, TEXT, Cells, tidy
+from shrinkda.files.cells import NUMBER, TEXT, TextCells, tidy
 from shrinkda.files.errors import extra, library
 from shrinkda.files.header import find_sheet_header, table_below
 from shrinkda.files.request import Request
@@ -49,7 +49,7 @@ def open_matrix(path: Path, request: Request) -> Section:
         cells = _only(sheets, numeric, "Set sheet to the one with the measurements.")
     else:
         with open_text(path, request.encoding) as file:
-            cells = Cells(file, path.stat().st_size, request.sep)
+            cells = TextCells(file, path.stat().st_size, request.sep)
     return find_section(cells, request)
 
 
@@ -64,7 +64,7 @@ def open_sheet(path: Path, label: str | None, encoding: str) -> Table:
         cells = _only(sheets, labelled or wordy, "Exactly one must have the label's column.")
     else:
         with open_text(path, encoding) as file:
-            cells = Cells(file, path.stat().st_size)
+            cells = TextCells(file, path.stat().st_size)
     return table_below(cells, find_sheet_header(cells, label), titles=False)
 
 
@@ -100,7 +100,7 @@ def _read_rds(path: Path) -> pd.DataFrame:
     return found.to_pandas().rename_axis(index=None, columns=None)
 
 
-def _only(sheets: dict[str, Cells], suitable: list[str], advice: str) -> Cells:
+def _only(sheets: dict[str, TextCells], suitable: list[str], advice: str) -> TextCells:
     if not sheets:
         raise ValueError("it is empty.")
     names = suitable or list(sheets)

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkda._names.headings import ABOUT_GENES, ABOUT_SAMPLES, GENE, ID_HEADING, SUMMARY
 from shrinkda._names.text import among, listing, matches, replaced
-from shrinkda.files.cells import EMPTY, MISSING, NUMBER, PADDING, TEXT, Cells
+from shrinkda.files.cells import EMPTY, MISSING, NUMBER, PADDING, TEXT, TextCells
 from shrinkda.files.header import find_header, table_below
 from shrinkda.files.matrix import Field
 from shrinkda.files.request import Request
@@ -27,7 +27,7 @@ class Section:
     label: str | None = None  # the field of classes
 
 
-def find_section(cells: Cells, request: Request) -> Section:
+def find_section(cells: TextCells, request: Request) -> Section:
     """The table of measurements among the cells of a text file or a worksheet."""
     if cells.first[0] in ("#1.2", "#1.3"):
         return _gct(cells)
@@ -43,7 +43,7 @@ def find_section(cells: Cells, request: Request) -> Section:
     return _without_header(cells, top, request) or Section(table_below(cells, top, titles=True))
 
 
-def _gct(cells: Cells) -> Section:
+def _gct(cells: TextCells) -> Section:
     sizes = " ".join(cells.row(1)).split() if len(cells) > 2 else []
     if len(sizes) not in (2, 4) or not all(size.isdecimal() for size in sizes):
         raise ValueError("a GCT file needs its sizes on the second line, and then a table.")
@@ -58,7 +58,7 @@ def _gct(cells: Cells) -> Section:
     return Section(table, "GCT", 1 + about_genes, about_samples)
 
 
-def _series_matrix(cells: Cells) -> Section:
+def _series_matrix(cells: TextCells) -> Section:
     begin, end = (_row(cells, f"!series_matrix_table_{mark}") for mark in ("begin", "end"))
     if begin is None or end is None:
         raise ValueError("the series matrix is cut short: its table does not begin and end.")
@@ -99,7 +99,7 @@ def _characteristics(lines: list[np.ndarray]) -> list[Field]:
     return [Field(key, row.copy, tag) for (key, tag), rows in found.items() for row in rows]
 
 
-def _report(cells: Cells) -> Section | None:
+def _report(cells: TextCells) -> Section | None:
     """The table in an instrument's report, which has other sections around it."""
     if (begin := _row(cells, r"\[sample .*profile\]|<code_summary>", 100)) is not None:
         marks = np.flatnonzero(matches(cells.first, r"\[.*\]|</.*>") & (cells.filled == 1))
@@ -119,7 +119,7 @@ def _report(cells: Cells) -> Section | None:
     return None
 
 
-def _pam(cells: Cells) -> Section | None:
+def _pam(cells: TextCells) -> Section | None:
     """PAM's and SAM's layout: two columns about the genes, under up to three nameless rows.
 
     The last of those holds the classes. Before it may come the samples' IDs, and then batches.
@@ -143,7 +143,7 @@ def _pam(cells: Cells) -> Section | None:
     return Section(table, "PAM's layout", 2, label="class")
 
 
-def _without_header(cells: Cells, top: int, request: Request) -> Section | None:
+def _without_header(cells: TextCells, top: int, request: Request) -> Section | None:
     """STAR's and HTSeq's counts, and other lists of one sample's values, have no header."""
     if top == len(cells) - 1:
         return None
@@ -189,7 +189,7 @@ def _without_header(cells: Cells, top: int, request: Request) -> Section | None:
     return Section(table, "HTSeq" if htseq else "no header", int(numeric[0]))
 
 
-def _row(cells: Cells, pattern: str, limit: int | None = None) -> int | None:
+def _row(cells: TextCells, pattern: str, limit: int | None = None) -> int | None:
     """The first row whose first cell matches."""
     found = matches(cells.first[:limit], pattern)
     return int(found.argmax()) if found.any() else None

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from shrinkda._names.headings import ID_HEADING, SUMMARY
 from shrinkda._names.text import matches
-from shrinkda.files.cells import EMPTY, MISSING, NUMBER, TEXT, Cells, tidy
+from shrinkda.files.cells import EMPTY, MISSING, NUMBER, TEXT, TextCells, tidy
 from shrinkda.files.matrix import Field
 from shrinkda.files.numbers import to_floats
 
@@ -21,7 +21,7 @@ class Table(ABC):
     ----------
     header : ndarray of str, shape (n_columns,)
     kind : ndarray, shape (n_rows, n_columns)
-        Each cell's kind, as in `Cells`.
+        Each cell's kind, as in `TextCells`.
     above : list of Field
         What the file says of each column, outside the table.
     """
@@ -47,7 +47,7 @@ class Table(ABC):
 class TextTable(Table):
     """Some rows of ``cells``, under a header."""
 
-    def __init__(self, cells: Cells, header: np.ndarray, rows: np.ndarray) -> None:
+    def __init__(self, cells: TextCells, header: np.ndarray, rows: np.ndarray) -> None:
         if not len(rows):
             raise ValueError("it has no rows below the header.")
         length = usual_length(cells, rows)
@@ -169,13 +169,13 @@ def wordy(kind: np.ndarray, axis: int) -> np.ndarray:
     return texts > 4 * numbers
 
 
-def usual_length(cells: Cells, rows: np.ndarray) -> int:
+def usual_length(cells: TextCells, rows: np.ndarray) -> int:
     """The length of the rows that hold most of the content; the longest of equals."""
     content = np.bincount(cells.length[rows], cells.filled[rows], minlength=1)
     return len(content) - 1 - int(content[::-1].argmax())
 
 
-def _fitted(header: np.ndarray, cells: Cells, rows: np.ndarray, length: int) -> np.ndarray:
+def _fitted(header: np.ndarray, cells: TextCells, rows: np.ndarray, length: int) -> np.ndarray:
     """The header with a heading for each column: R's write.table gives the row names none."""
     width = int(np.flatnonzero(header != "").max(initial=0)) + 1
     beyond = cells.kind[cells.start[rows[cells.length[rows] > width]] + width]

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import iterparse
 from zipfile import ZipFile
 
 from shrinkda._names.text import listing
-from shrinkda.files.cells import Cells
+from shrinkda.files.cells import TextCells
 from shrinkda.files.errors import extra, library
 
 MAX_EMPTY = 2**22  # cells between a worksheet's values, besides twenty for each value
@@ -25,7 +25,7 @@ def is_workbook(path: Path) -> bool:
         return file.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def worksheets(path: Path, wanted: str | None) -> dict[str, Cells]:
+def worksheets(path: Path, wanted: str | None) -> dict[str, TextCells]:
     """A workbook's worksheets that hold something, or the wanted one."""
     texts, names = {}, []
     with library():
@@ -35,7 +35,9 @@ def worksheets(path: Path, wanted: str | None) -> dict[str, Cells]:
                 texts[name] = _as_csv(rows)
     if wanted not in (None, *names):
         raise ValueError(f"it has no worksheet {wanted!r}, only {listing(names)}.")
-    return {k: Cells(io.StringIO(text, None), len(text), ",") for k, text in texts.items() if text}
+    return {
+        k: TextCells(io.StringIO(text, None), len(text), ",") for k, text in texts.items() if text
+    }
 
 
 def _open(path: Path) -> Worksheets:

@@ -15,7 +15,7 @@ from shrinkda.estimators.pam import PAMCV
 from shrinkda.estimators.scrda import SCRDACV
 from shrinkda.estimators.sda import SDA
 from shrinkda.studies import notes
-from shrinkda.studies.outcomes import Outcome, Verdicts
+from shrinkda.studies.outcomes import FoldResult, Verdicts
 from shrinkda.studies.study import Study
 
 
@@ -150,7 +150,7 @@ def compare(
     design, n_genes = study.design, np.zeros(len(rows))
     cells = {(i, j): Verdicts(design) for i, j in np.ndindex(len(rows), len(columns))}
 
-    def add(outcome: Outcome) -> None:
+    def add(outcome: FoldResult) -> None:
         n_genes[:] += outcome.n_genes
         for (i, j), verdicts in cells.items():
             verdicts.add(outcome.test, outcome.calls[i][j])

@@ -14,7 +14,7 @@ from shrinkda.studies.batched import fit_folds
 from shrinkda.studies.data import Shared
 from shrinkda.studies.design import Fold
 from shrinkda.studies.nesting import Grouping, Nested
-from shrinkda.studies.outcomes import Calls, Outcome
+from shrinkda.studies.outcomes import Calls, FoldResult
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Job:
     detailed: bool  # whether to report probabilities and genes, for the true labels
     average_ties: bool
 
-    def __call__(self, folds: list[Fold]) -> list[Outcome]:
-        outcomes = [Outcome(f.permutation, f.test, f.codes[f.test], [], []) for f in folds]
+    def __call__(self, folds: list[Fold]) -> list[FoldResult]:
+        outcomes = [FoldResult(f.permutation, f.test, f.codes[f.test], [], []) for f in folds]
         with self.data.on_its_device():
             for selector in self.selectors:
                 n_genes, calls = self._with_selector(selector, folds)

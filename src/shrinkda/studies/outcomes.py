@@ -27,7 +27,7 @@ class Calls(NamedTuple):
         return Calls(self.errors, self.codes, risks=self.risks)
 
 
-class Outcome(NamedTuple):
+class FoldResult(NamedTuple):
     permutation: int
     test: Host  # (m,) positions
     truth: Host  # (m,) their classes, under this permutation
@@ -77,7 +77,7 @@ class Tally:
         if self._balanced and design.groups is not None:
             self._weights /= np.bincount(design.groups)[design.groups]
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: FoldResult) -> None:
         permutation, test, truth, _, [[calls]] = outcome
         np.add.at(self._tested[permutation], truth, self._weights[test])
         np.add.at(self._wrong[permutation], truth, self._weights[test] * (calls.codes != truth))

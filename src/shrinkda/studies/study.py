@@ -21,7 +21,7 @@ from shrinkda.studies.design import Fold, OuterFolds
 from shrinkda.studies.job import Job
 from shrinkda.studies.listener import overheard, warn_once_each
 from shrinkda.studies.nesting import Grouping, Nested, is_ours, seeded
-from shrinkda.studies.outcomes import Outcome
+from shrinkda.studies.outcomes import FoldResult
 from shrinkda.studies.survival import SurvivalDesign
 
 TASK_VALUES = 1 << 27  # outer folds × values of X in a task: a second or so of a CPU's work
@@ -104,7 +104,7 @@ class Study:
 
     def run(
         self,
-        take: Callable[[Outcome], None],
+        take: Callable[[FoldResult], None],
         *,
         n_jobs: int | None,
         progress: bool,

@@ -13,7 +13,7 @@ from shrinkda._survival.outcome import Outcome as FollowUp
 from shrinkda._survival.results import SurvivalValidation
 from shrinkda.studies import notes
 from shrinkda.studies.design import Fold, OuterFolds
-from shrinkda.studies.outcomes import INFLATION, Outcome
+from shrinkda.studies.outcomes import INFLATION, FoldResult
 from shrinkda.studies.shuffles import Shuffler
 
 
@@ -101,7 +101,7 @@ class SurvivalTally:
         self._probabilities = np.zeros((n, K))
         self._by_permutation = np.zeros((n_permutations + 1, 2))  # the balance, and the count
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: FoldResult) -> None:
         permutation, test, [[calls]] = outcome.permutation, outcome.test, outcome.calls
         assert calls.risks is not None
         pairs = compare_pairs(self._design.follow_ups[permutation][test], calls.risks)
