@@ -198,8 +198,8 @@ class Data(Rows, ABC):
         block = self.read(samples.reshape(len(self.versions), -1), genes)
         return self.xp.reshape(block, (*samples.shape, block.shape[2]))
 
-    def gene_blocks(self, count: int, each: int) -> list[slice]:
-        """Blocks of so many genes for `summer` and `samples`, if a gene takes `each` values."""
+    def blocks(self, count: int, each: int) -> list[slice]:
+        """Blocks for `summer` and `samples`, of genes or samples that take `each` values each."""
         return self.tiling.cut(count, each)
 
     def over_strips(self, kernel: Callable[[slice], Any], each: int) -> Any:

@@ -164,7 +164,7 @@ class Sparse(Data):
         version = None if len(matrices) == 1 else np.arange(len(matrices))
         return replace(self, stored=tuple(matrices), version=version, gaps=False)
 
-    def gene_blocks(self, count: int, each: int) -> list[slice]:
+    def blocks(self, count: int, each: int) -> list[slice]:
         return [slice(0, count)]  # Every block would take a pass over the stored values.
 
     def _power_sums(self, stored: Stored, cells: Cells, order: int) -> Iterator[PowerSums]:

@@ -6,7 +6,6 @@ training errors against genes has the least area. The details are those of pamr.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -66,10 +65,8 @@ def _tested_on_themselves(training: Training) -> list[Training]:
 
     Rows that hold out the same samples share their products. Those of other rows have no weight.
     """
-    design = training.design
-    samples = np.tile(np.flatnonzero(design.plan.train.any(axis=0)), (training.n_rows, 1))
-    plans = [replace(design.plan, held_out=samples[:, at]) for at in split(samples.shape[1], STRIP)]
-    return [replace(training, design=replace(design, plan=plan)) for plan in plans]
+    samples = np.tile(np.flatnonzero(training.design.plan.train.any(axis=0)), (training.n_rows, 1))
+    return [training.holding_out(samples[:, at]) for at in split(samples.shape[1], STRIP)]
 
 
 def _errors(path: ScaledPath, grid: Grid, priors: Host) -> Host:

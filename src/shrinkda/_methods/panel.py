@@ -176,16 +176,26 @@ class EliminationPath:
 
     def trial(self, grid: Grid) -> Trial:
         """The grid's sizes are among the steps of the ladder, which the rows have inherited."""
-        place, ladder = self.shortlist.data.place, self.ladder
-        (R, A, T), design, listed = grid.thresholds.shape, self.shortlist.design, self.genes
-        samples, steps = self.shortlist.held_out(ALL, self.scale), ladder.step_of(ladder.n_genes)
-        evidence, members = place.empty(R, A, T, design.n_classes, design.held_out.shape[1]), {}
-        for step, panel in enumerate(self._eliminate(self.alphas[None, :], ladder.steps)):
-            members[int(ladder.steps[:, step].max())] = panel.members
-            if cells := np.flatnonzero((steps == step).any(axis=0)).tolist():
-                found = samples.times_panels(panel.members, panel.b) + panel.intercept[..., None]
-            for t in cells:
-                put_rows(evidence[:, :, t, ...], steps[:, t] == step, found)
+        data, design, ladder = self.shortlist.data, self.shortlist.design, self.ladder
+        (R, A, T), (_, m), listed = grid.thresholds.shape, design.held_out.shape, self.genes
+        panels = list(self._eliminate(self.alphas[None, :], ladder.steps))
+        evidence, steps = (
+            data.place.empty(R, A, T, design.n_classes, m),
+            ladder.step_of(ladder.n_genes),
+        )
+
+        def score(some: slice) -> None:
+            samples = self.shortlist.holding_out(design.held_out[:, some]).held_out(ALL, self.scale)
+            for step, panel in enumerate(panels):
+                if cells := np.flatnonzero((steps == step).any(axis=0)).tolist():
+                    found = (
+                        samples.times_panels(panel.members, panel.b) + panel.intercept[..., None]
+                    )
+                for t in cells:
+                    put_rows(evidence[:, :, t, :, some], steps[:, t] == step, found)
+
+        data.tiling.map(score, data.blocks(m, R * A * data.p))
+        members = {panel.members.shape[2]: panel.members for panel in panels}
 
         def keeps(alpha: int, threshold: float, genes: Host) -> Host:
             """For the children of one parent, which share their steps."""

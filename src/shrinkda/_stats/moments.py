@@ -137,7 +137,7 @@ def class_moments(data: Data, design: Design, parent: Host | None = None) -> Mom
             target[:, genes] = xp.sqrt(variance)
 
     each = len(data.versions) * min(n, STRIP) + 2 * R * c
-    data.tiling.map(kernel, data.gene_blocks(data.p, each))
+    data.tiling.map(kernel, data.blocks(data.p, each))
     return out
 
 

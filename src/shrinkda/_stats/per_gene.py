@@ -57,7 +57,7 @@ class Probes:
     @classmethod
     def held_out(cls, training: Training, scale: Array | None = None) -> "Probes":
         data, size = training.data, training.design.held_out.size
-        return cls(data.tiling, data.gene_blocks, size, lambda at: [training.held_out(at, scale)])
+        return cls(data.tiling, data.blocks, size, lambda at: [training.held_out(at, scale)])
 
     def times(self, coef: Array, genes: Host) -> Array:
         """(R, q, m) their products with (R, q, g) coefficients of some genes."""

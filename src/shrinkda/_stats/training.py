@@ -64,6 +64,11 @@ class Training(Rows):
         distances = Training.of(Distances.of(self.data, origin), self.design)
         return distances.restricted(self.included, self.excluded)
 
+    def holding_out(self, samples: Host) -> "Training":
+        """The same rows, to be tested on other (R, m) samples."""
+        plan = replace(self.design.plan, held_out=samples)
+        return replace(self, design=replace(self.design, plan=plan))
+
     def held_out(self, genes: Index, scale: Array | None = None) -> Samples:
         """Each row's held-out samples, less its training mean, times an (R, p) scale."""
         baseline = Baseline(pick(self.moments.baseline, genes), self.design.held_out_columns)

@@ -51,12 +51,12 @@ def prepare(data: Data, parents: Plan, others: Plan | None = None) -> Prepared:
     training = precise(training)
     if others is None or not together:
         return Prepared(training, fill, None)
-    return Prepared(_apart(training[:P], parents), fill, _apart(training[P:], others))
-
-
-def _apart(training: Training, plan: Plan) -> Training:
-    """The same rows with their own plan again, since joining padded their held-out samples."""
-    return replace(training, design=replace(training.design, plan=plan))
+    # Joining the plans has padded their held-out samples to one length.
+    own, children = (
+        training[:P].holding_out(parents.held_out),
+        training[P:].holding_out(others.held_out),
+    )
+    return Prepared(own, fill, children)
 
 
 def in_parts(data: Data, plan: NestedPlan) -> Data:
