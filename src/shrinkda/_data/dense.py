@@ -165,12 +165,11 @@ class Streamed(Dense):
         return block
 
     def _less(self, baseline: Baseline, samples: Host, genes: Index) -> Array:
-        if self.fill is not None:
+        if self.fill is not None or baseline.design is not None:
             return super()._less(baseline, samples, genes)
         block = self.source.dense(self.place, samples.ravel(), genes)
         block = self.xp.reshape(block, (*samples.shape, block.shape[1]))
-        # Taking off the centre together with the baseline saves a pass over the block.
-        block -= baseline.moved(pick(self.centre, genes)).formed()
+        block -= baseline.effects + pick(self.centre, genes)  # This saves a pass over the block.
         return block
 
     def inspected(self) -> Data:

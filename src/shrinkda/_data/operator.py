@@ -57,12 +57,6 @@ class Baseline:
     def keep(self, genes: Array) -> "Baseline":
         return Baseline(namespace(genes).take(self.effects, genes, axis=-1), self.design)
 
-    def moved(self, centre: Array) -> "Baseline":
-        """The same, with (R, b) or (1, b) added to the first effect, which every sample has."""
-        effects = namespace(centre).asarray(self.effects, copy=True)
-        effects[:, 0, :] += centre
-        return Baseline(effects, self.design)
-
 
 def product(a: Array, b: Array) -> Array:
     """(R, q, s) from (R, q, r) and (V, r, s), where each of V matrices serves R / V rows."""

@@ -215,9 +215,10 @@ class Sparse(Data):
     ) -> Samples:
         rows = self._of_rows(len(samples))
         matrices = [stored.part(own, genes) for (stored, _), own in zip(rows, samples, strict=True)]
-        centre = pick(self.place.array(np.stack([centre for _, centre in rows])), genes)
-        scale = self.place.zeros(*centre.shape) + 1 if scale is None else scale
-        return SparseSamples(self.place, matrices, baseline.moved(centre), scale)
+        effects = self.xp.asarray(baseline.effects, copy=True)
+        effects[:, 0, :] += pick(self.place.array(np.stack([centre for _, centre in rows])), genes)
+        scale = self.place.zeros(*effects.shape[::2]) + 1 if scale is None else scale
+        return SparseSamples(self.place, matrices, replace(baseline, effects=effects), scale)
 
     def _gene_products(self, weights: Host) -> Array:
         rows = self._of_rows(len(weights))
