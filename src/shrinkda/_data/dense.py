@@ -12,7 +12,8 @@ from shrinkda._array.rows import ALL, Index, pick, pick_each, pick_lines
 from shrinkda._array.tiling import span
 from shrinkda._data.cells import Cells, Weights, adder
 from shrinkda._data.inspection import first_observed, robust_centre
-from shrinkda._data.operator import Baseline, Data, DenseSamples, Samples, by_row, product
+from shrinkda._data.operator import Data
+from shrinkda._data.samples import Baseline, DenseSamples, Samples, by_row, product
 from shrinkda._data.source import Source
 
 MANY_SUMS, MANY_VALUES = 24, 1 << 18  # Smaller jobs do not repay the search for cells.
@@ -112,6 +113,7 @@ class Dense(Data):
     def samples(
         self, samples: Host, genes: Index, baseline: Baseline, scale: Array | None
     ) -> Samples:
+        # Rows with the same samples need no copy each, and share one large product.
         if len(samples) > len(self.versions) and (samples == samples[0]).all():
             shared = self.read(samples[: len(self.versions)], genes)
             return DenseSamples(shared, scale, baseline)
@@ -187,10 +189,9 @@ class Streamed(Dense):
         return Loaded(**shared, values=self._observed(ALL, ALL))
 
     def select(self, genes: Host) -> Data:
-        if (
-            len(genes) > 1
-            or self.n * genes.size <= (2 if self.n < genes.size else 1) * self.tiling.largest
-        ):
+        # Wide data is read many times over, which repays a larger copy.
+        room = self.tiling.largest * (2 if self.n < genes.size else 1)
+        if len(genes) > 1 or self.n * genes.size <= room:
             return super().select(genes)
         return replace(
             self,

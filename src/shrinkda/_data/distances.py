@@ -8,7 +8,8 @@ import numpy as np
 from shrinkda._array import Array, cached_property
 from shrinkda._array.rows import Index, pick
 from shrinkda._data.dense import Dense
-from shrinkda._data.operator import Data, by_row
+from shrinkda._data.operator import Data
+from shrinkda._data.samples import by_row
 
 
 @dataclass(frozen=True, kw_only=True)

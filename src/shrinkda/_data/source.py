@@ -81,6 +81,7 @@ class Source:
         # Picking on both axes at once is five times slower for each value.
         if X.flags.c_contiguous and 8 * len(genes) > X.shape[1]:
             block = np.empty((len(rows), len(genes)), X.dtype)
+            # In its default mode, `take` would write to a copy of `out` first.
             for some in split(len(rows), WHOLE_LINES // X.shape[1]):
                 X.take(rows[some], axis=0).take(genes, axis=1, out=block[some], mode="wrap")
             return block

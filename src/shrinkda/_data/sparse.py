@@ -15,7 +15,8 @@ from shrinkda._array import Array, Host, Place, cached_property, to_numpy
 from shrinkda._array.rows import ALL, Index, as_slice, pick
 from shrinkda._array.tiling import split
 from shrinkda._data.cells import Cells, Weights
-from shrinkda._data.operator import Baseline, Data, Samples, product
+from shrinkda._data.operator import Data
+from shrinkda._data.samples import Baseline, Samples, product
 
 THIN = 0.04  # Below this share of stored values, a sparse XᵀX is quicker than a dense one.
 PIECE = 1 << 16  # stored values whose columns are looked up at a time, within the cache

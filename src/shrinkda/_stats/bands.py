@@ -13,7 +13,7 @@ import numpy as np
 from shrinkda._array import Array, Host, sum_squares, to_numpy
 from shrinkda._array.rows import pick
 from shrinkda._array.tiling import Tiling, span, split
-from shrinkda._data.operator import Samples
+from shrinkda._data.samples import Samples
 
 # With several alphas, each picked gene serves more cells, so narrower bands pay.
 WIDE_BANDS, NARROW_BANDS = np.array([0.4, 0.1, 0.02]), np.array([0.6, 0.3, 0.1, 0.02])

@@ -13,17 +13,19 @@ import numpy as np
 from scipy import sparse
 
 from shrinkda._array import Host
-from shrinkda._data.operator import DenseSamples, Samples
+from shrinkda._data.samples import DenseSamples, Samples
 
 # Bins take as long as dense products do at so many thresholds, and at one more for so many samples.
 BREAK_EVEN, SAMPLES_PER_THRESHOLD = 2, 18
+LEAST_STEP = 1e-9  # In smaller units, a statistic's square could overflow float32.
 
 
 def equal_step(thresholds: Host) -> Host | None:
     """(R,) the step of each row's (R, T) thresholds, if all rise from zero in equal steps."""
     step = thresholds[:, -1:] / max(thresholds.shape[1] - 1, 1)
     off = np.abs(thresholds - step * np.arange(thresholds.shape[1]))
-    return step[:, 0] if (off < 1e-14 * step * thresholds.shape[1]).all() else None
+    equal = step.min() > LEAST_STEP and (off < 1e-14 * thresholds[:, -1:]).all()
+    return step[:, 0] if equal else None
 
 
 def worth_bins(probes: list[Samples], R: int, survived: float) -> Host | None:
@@ -48,6 +50,7 @@ def sums_by_bin(values: Host, samples: Host, step: Host, T: int) -> Host:
     rest -= whole
 
     bins = whole.astype(np.int32).reshape(R, b * K)
+    bins.clip(1 - T, T - 1, out=bins)  # SciPy does not check them, and a NaN could give any.
     bins *= R * K
     bins += np.tile(np.arange(K, dtype=np.int32), b)
     bins += np.arange(R, dtype=np.int32)[:, None] * K + (T - 1) * R * K

@@ -6,7 +6,8 @@ import numpy as np
 
 from shrinkda._array import Array, Host, clip
 from shrinkda._array.rows import ALL
-from shrinkda._data.operator import Data, by_row
+from shrinkda._data.operator import Data
+from shrinkda._data.samples import by_row
 from shrinkda._stats.censoring import Observed
 
 

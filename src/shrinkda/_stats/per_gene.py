@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from shrinkda._array import Array, Host
 from shrinkda._array.rows import Index, as_slice
 from shrinkda._array.tiling import Tiling
-from shrinkda._data.operator import Samples
+from shrinkda._data.samples import Samples
 from shrinkda._stats.training import Training
 
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from shrinkda._array import Array, clip, eigh, namespace, sum_squares, to_numpy
 from shrinkda._array.rows import ALL, Index, pick, pick_each, pick_lines
-from shrinkda._data.operator import Data, DenseSamples, Samples, by_row, product
+from shrinkda._data.operator import Data
+from shrinkda._data.samples import DenseSamples, Samples, by_row, product
 from shrinkda._folds.design import Design, ResidualMap
 from shrinkda._stats.per_gene import PerGene, Probes
 from shrinkda._stats.training import Training

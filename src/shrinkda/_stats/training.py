@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from shrinkda._array import Array, Host
 from shrinkda._array.rows import Index, Rows, pick
 from shrinkda._data.distances import Distances
-from shrinkda._data.operator import Baseline, Data, Samples
+from shrinkda._data.operator import Data
+from shrinkda._data.samples import Baseline, Samples
 from shrinkda._folds.design import Design
 from shrinkda._stats.moments import Moments, class_moments
 

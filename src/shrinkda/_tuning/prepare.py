@@ -14,6 +14,7 @@ from shrinkda._stats.observed import summarise_observed
 from shrinkda._stats.training import Training
 
 SEPARATED = 100  # Float32 loses a deviation within classes that is this much below the total.
+MOST_PARTS = 50  # Each takes a call of its own.
 
 
 @dataclass(frozen=True)
@@ -61,17 +62,14 @@ def prepare(data: Data, parents: Plan, others: Plan | None = None) -> Prepared:
 
 def in_parts(data: Data, plan: NestedPlan) -> Data:
     """Tall data whose XᵀX is formed once for each inner fold's samples, and then added up."""
-    if len(plan.parents) > 1 or not len(plan.children) or data.n < 2 * data.p:
+    children, budget = plan.children, data.tiling.budget
+    if len(plan.parents) > 1 or not 0 < len(children) < MOST_PARTS or data.n < 2 * data.p:
         return data
-    # Equal random sums mean equal terms.
-    key = (
-        plan.parents.weights[0]
-        + np.random.default_rng(0).random(len(plan.children)) @ plan.children.train
-    )
-    parts = np.unique(key, return_inverse=True)[1]
-    needed = 8 * (int(parts.max()) + 1) * data.p**2
-    budget = data.tiling.budget
-    return data if needed > budget.at_most(budget.data_bytes, 1 / 4) else replace(data, parts=parts)
+    terms = np.random.default_rng(0).random(len(children))  # Equal random sums mean equal terms.
+    key = plan.parents.weights[0] + (terms[:, None] * children.train).sum(axis=0)
+    distinct, parts = np.unique(key, return_inverse=True)
+    most = min(MOST_PARTS, budget.at_most(budget.data_bytes, 1 / 4) // (8 * data.p**2))
+    return replace(data, parts=parts) if len(distinct) <= most else data
 
 
 def precise(training: Training) -> Training:
