@@ -24,7 +24,7 @@ from shrinkda.studies.nesting import Grouping, Nested, is_ours, seeded
 from shrinkda.studies.outcomes import FoldResult
 from shrinkda.studies.survival import SurvivalDesign
 
-TASK_VALUES = 1 << 27  # outer folds × values of X in a task: a second or so of a CPU's work
+TASK_VALUES = 1 << 28  # outer folds × values of X in a task: a second or so of a CPU's work
 MOST_FOLDS = 1000  # in a task
 
 
