@@ -33,6 +33,7 @@ FITTING = {
 ADAPTING = {
     "shrinkda.signature.adaptation.CAUTION": (2.0, 3.0, 4.0),
     "shrinkda.signature.mixture.MOST_SAMPLES": (20, 40, 100),
+    "shrinkda.signature.mixture.DRIFT": (0.0, 0.3, 0.6),
 }
 
 
@@ -153,6 +154,11 @@ def stresses(pair: Pair, strangers: list[Pair]) -> Iterator[tuple[str, float]]:
     for n in (1, 3, 5, 10):
         adapted, rest = portable.adapt(test.iloc[order[:n]]), order[10:]
         yield f"error, adapted to {n:2}", np.mean(adapted.predict(test.iloc[rest]) != truth[rest])
+    for label in np.flatnonzero(np.bincount(truth) >= 10):
+        batch = test.iloc[order[truth[order] == label][:10]]
+        yield "error, ten of one class, alone", np.mean(portable.predict(batch) != label)
+        wrong = portable.predict(batch, recentre=True) != label
+        yield "error, ten of one class, adapted", wrong.mean()
 
     for kind, signature in ("plain", plain), ("portable", portable):
         adapted = signature.adapt(test[::2], check_scale=False)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from shrinkda import LDA, PAM, PAMCV, SCRDACV, SDA, SDACV, Signature
 from shrinkda.cli import main
-from shrinkda.signature import SignatureWarning
+from shrinkda.signature import SignatureWarning, mixture
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error:.*shifted")
 
@@ -53,6 +53,44 @@ def test_a_cohort_of_one_class_is_not_spread_over_the_others():
     assert not SIGNATURE.predict(cohort, recentre=True).any()
     moved = cohort - cohort.mean() + X.mean()
     assert SIGNATURE.predict(moved, check_scale=False).astype(bool).mean() > 0.3
+
+
+@pytest.mark.parametrize("n", [10, 30])
+def test_a_batch_of_one_class_among_many_is_not_split(n):
+    rng, y = np.random.default_rng(0), np.arange(200) % 10
+    means = rng.normal(6, 2, P) + rng.normal(size=(10, P)) * (rng.random((10, P)) < 0.12)
+    signature = PAM(1.5).fit(means[y] + rng.normal(size=(200, P)), y).signature()
+    batches = means[:, None, :] + rng.normal(0, 0.5, (10, 1, P)) + rng.normal(size=(10, n, P))
+    calls = np.array([signature.predict(batch, recentre=True) for batch in batches])
+    assert (calls == np.arange(10)[:, None]).mean() > 0.97
+
+
+def test_a_class_that_drifts_on_its_own_is_followed():
+    rng, y = np.random.default_rng(0), np.arange(120) % 3
+    classes = np.array([[0, 2.9], [-2.5, -1.45], [2.5, -1.45]])
+    site = np.array([[0, 5], [-1.2, -1.45], [1.2, -1.45]])
+    found = mixture.fit_mixture(site[y] + rng.normal(0, 0.5, (120, 2)), classes, np.eye(2) / 4)
+    assert_allclose(found.means, site, atol=0.25)
+
+
+@pytest.mark.parametrize("drift", [0.01, 0.6])
+def test_the_means_have_the_posterior_of_one_joint_normal(drift):
+    rng, K, d = np.random.default_rng(0), 4, 3
+    classes, root = rng.normal(size=(K, d)), rng.normal(size=(d, d))
+    counts = np.array([0, 0.5, 3, 20])
+    sums = counts[:, None] * rng.normal(size=(K, d))
+    means, doubt, cost = mixture._Prior.of(classes, root @ root.T, drift).updated(counts, sums)
+
+    expected, own = mixture.STRETCH * classes.ravel(), drift**2 * np.mean(classes**2)
+    prior = np.tile(root @ root.T, (K, K)) + mixture.STRETCH_SD**2 * np.outer(classes, classes)
+    precision = np.linalg.inv(prior + own * np.eye(K * d))
+    covariance = np.linalg.inv(precision + np.diag(counts.repeat(d)))
+    moved = covariance @ (sums.ravel() - counts.repeat(d) * expected)
+    ratio = precision @ covariance
+    divergence = np.trace(ratio) - K * d - np.linalg.slogdet(ratio)[1] + moved @ precision @ moved
+    assert_allclose(means.ravel(), expected + moved)
+    assert_allclose(doubt, covariance.diagonal().reshape(K, d).sum(axis=1))
+    assert cost == pytest.approx(divergence / 2)
 
 
 def test_an_adapted_signature_is_saved_and_calls_one_patient(tmp_path):

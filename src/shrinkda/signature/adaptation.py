@@ -20,6 +20,7 @@ FULL = 10  # samples from which the cohort's own rule counts in full
 SEPARATION = 5  # between classes, in deviations: only a weak guess at the noise
 SHARED_OFFSET = 0.3  # the deviation of the offset that all genes share, over that of the classes
 CAUTION, TEMPER = 4.0, 0.75  # factors on the noise and on the scores, at a site that differs
+LEAST_STRETCH = 0.1  # of the class contrasts at a site
 MARGIN = 3.5  # deviations of the distance, beyond which a sample is unknown
 OTHER_SCALE = 30  # No platform's logs vary this many times more or less than another's.
 
@@ -97,8 +98,11 @@ def _find_classes(genes: Described, coef: Host, platform: Platform, *, anchored:
     means = np.nansum(apart, axis=0) / np.maximum(genes.seen, 1)
     apart = np.where(np.isnan(apart), means, apart)
 
-    # The K scores are turned into d < K coordinates in which the noise is about round.
-    variances, directions = np.linalg.eigh((coef * genes.deviation**2) @ coef.T)
+    # The K scores are turned into d < K coordinates in which the noise is about round. The noise of
+    # a discriminant's scores is in proportion to their class means, however its genes correlate.
+    separation = genes.contrasts @ coef.T
+    variances, directions = np.linalg.eigh(separation + separation.T)
+    variances = np.abs(variances)
     real = variances > 1e-9 * variances.max()
     axes = coef.T @ (directions[:, real] / np.sqrt(variances[real]))  # (g, d)
     classes = (genes.contrasts * genes.seen / n) @ axes  # (K, d)
@@ -125,7 +129,8 @@ def _find_classes(genes: Described, coef: Host, platform: Platform, *, anchored:
     doubt = (CAUTION - 1) * found.covariance + SHARED_OFFSET**2 * contrasts.T @ contrasts / K
     weights = np.linalg.solve(found.covariance + differs * doubt, contrasts.T).T  # (K, d)
     intercept = np.log(found.mix) - np.vecdot(weights, found.means - contrasts / 2)
-    temper, stretch = TEMPER**differs, float(found.stretch) * platform.spread
+    stretch = max(float((contrasts * classes).sum() / (classes**2).sum()), LEAST_STRETCH)
+    temper, stretch = TEMPER**differs, stretch * platform.spread
     return _Classes(temper * weights @ axes.T, temper * intercept, found.memberships, stretch)
 
 

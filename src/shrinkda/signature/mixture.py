@@ -2,27 +2,31 @@
 
 In coordinates where the training classes have means M_k and unit noise, a site's score is
 
-    t = offset + stretch × M_k + noise,    with k drawn from the site's own mix of classes.
+    t = offset + stretch × M_k + drift_k + noise,    with k drawn from the site's own mix of classes.
 
 A cohort that scores high may have an offset, or may be mostly of one class. The shape of its
 scores and the prior on the offset decide between the two; every mix is equally likely beforehand.
 The posterior can have a peak for each answer, so EM climbs from several starts, and the peaks are
 averaged.
+
+EM is variational in the class means: it carries their uncertainty. With their best values alone,
+a few samples of one class would fit best as several tight classes.
 """
 
 from dataclasses import dataclass, fields
+from typing import Self
 
 import numpy as np
 
 from shrinkda._array import Host
 
 STRETCH, STRETCH_SD = 0.7, 0.3  # Classes differ less at another site than where they were learned.
-LEAST_STRETCH = 0.1
 MOST_SAMPLES = 100  # The model is rough, so no cohort counts as more samples than this.
 BETWEEN = 0.75  # the share of the scores' variance that EM first puts down to the classes
 STEPS = 12
 MOST_STARTS = 8  # classes that are tried as the cohort's main one
 WILD = 0.05  # the chance that the offset is far larger than the genes' means suggest
+DRIFT = 0.6  # the deviation of each class's own move at such a site, over that of the class means
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,51 @@ class Mixture:
 
     means: Host  # (K, d)
     covariance: Host  # (d, d)
-    stretch: Host  # ()
     mix: Host  # (K,) expected of the site's next samples
     memberships: Host  # (n, K) of the cohort's samples
+
+
+@dataclass(frozen=True)
+class _Prior:
+    """The normal prior of the classes' means at a site."""
+
+    classes: Host  # (K, d) in training
+    precision: Host  # (d + 1, d + 1) of the offset and the stretch
+    log_volume: float  # the log determinant of their covariance
+    drift: float  # the variance of each coordinate of a class's drift
+
+    @classmethod
+    def of(cls, classes: Host, offset_covariance: Host, drift: float) -> Self:
+        covariance = np.pad(offset_covariance, (0, 1))
+        covariance[-1, -1] = STRETCH_SD**2
+        precision, log_volume = np.linalg.inv(covariance), np.linalg.slogdet(covariance)[1]
+        return cls(classes, precision, log_volume, drift**2 * np.mean(classes**2))
+
+    def updated(self, counts: Host, sums: Host) -> tuple[Host, Host, float]:
+        """The posterior, from the classes' (K,) sizes and (K, d) sums over the noise's variance.
+
+        That is the (K, d) means, their (K,) expected squared errors, and its Kullback-Leibler
+        divergence from the prior.
+        """
+        classes, d = self.classes, self.classes.shape[1]
+        # Offset and stretch are a ridge regression, which sees only what a class's drift leaves.
+        left = 1 / (1 + self.drift * counts)
+        weights, apart = left * counts, sums - STRETCH * counts[:, None] * classes
+        lengths = (classes**2).sum(axis=1)
+        products = weights.sum() * np.eye(d + 1)
+        products[d, :d] = products[:d, d] = weights @ classes
+        products[d, d] = weights @ lengths
+        covariance = np.linalg.inv(products + self.precision)
+        change = covariance @ np.append(left @ apart, left @ np.vecdot(apart, classes))
+        shared = change[:d] + change[d] * classes
+        pull = left[:, None] * (apart - counts[:, None] * shared)
+        means = STRETCH * classes + shared + self.drift * pull
+
+        shared_doubt = np.trace(covariance[:d, :d]) + 2 * classes @ covariance[d, :d]
+        doubt = left**2 * (shared_doubt + lengths * covariance[d, d]) + d * self.drift * left
+        surprise = change @ self.precision @ change + self.drift * (pull**2).sum()
+        narrowing = self.log_volume - np.linalg.slogdet(covariance)[1] - d * np.log(left).sum()
+        return means, doubt, float(surprise + narrowing - counts @ doubt) / 2
 
 
 def fit_mixture(scores: Host, classes: Host, offset_covariance: Host) -> Mixture:
@@ -41,12 +87,16 @@ def fit_mixture(scores: Host, classes: Host, offset_covariance: Host) -> Mixture
     K = len(classes)
     nearest = np.argsort(((scores.mean(axis=0) - STRETCH * classes) ** 2).sum(axis=1))[:MOST_STARTS]
     starts = [np.full(K, 1 / K), *(0.9 * np.eye(K)[nearest] + 0.1 / K)]
-    # Centring a cohort moves it along the class contrasts, by as much as the classes differ.
-    priors = {1 - WILD: offset_covariance, WILD: offset_covariance + classes.T @ classes / K}
+    # Centring a cohort moves it along the class contrasts, by as much as the classes differ. Only
+    # such a wild site's classes drift, or else an absent class would take a part of another.
+    priors = {
+        1 - WILD: _Prior.of(classes, offset_covariance, 0.0),
+        WILD: _Prior.of(classes, offset_covariance + classes.T @ classes / K, DRIFT),
+    }
     peaks, heights = [], []
-    for chance, covariance in priors.items():
+    for chance, prior in priors.items():
         for mix in starts:
-            peak, height = _climb(scores, classes, covariance, mix)
+            peak, height = _climb(scores, prior, mix)
             peaks.append(peak)
             heights.append(height + np.log(chance))
     weights = np.exp(heights - np.logaddexp.reduce(heights))
@@ -59,25 +109,20 @@ def fit_mixture(scores: Host, classes: Host, offset_covariance: Host) -> Mixture
     return Mixture(means, noise + np.tensordot(weights, apart.mT @ apart, axes=1) / K, *others)
 
 
-def _climb(
-    scores: Host, classes: Host, offset_covariance: Host, mix: Host
-) -> tuple[Mixture, float]:
+def _climb(scores: Host, prior: _Prior, mix: Host) -> tuple[Mixture, float]:
     """EM from the offset that would make the cohort's mix `mix`: the peak, and its log height."""
-    (n, d), K = scores.shape, len(classes)
+    (n, d), K, classes = scores.shape, len(mix), prior.classes
     worth = 1 / (1 / n + 1 / MOST_SAMPLES)
-    expected, precision = np.r_[np.zeros(d), STRETCH], np.zeros((d + 1, d + 1))
-    precision[:d, :d], precision[d, d] = np.linalg.inv(offset_covariance), STRETCH_SD**-2
 
     total = scores.var(axis=0).sum()
     between = mix @ ((classes - mix @ classes) ** 2).sum(axis=1)
     stretch = np.sqrt((n * BETWEEN * total / between + STRETCH**2) / (n + 1))
     noise = (n * (1 - BETWEEN) * total / d + 1) / (n + 1)
-    parameters = np.r_[scores.mean(axis=0) - stretch * mix @ classes, stretch]
+    means, doubt, cost = scores.mean(axis=0) + stretch * (classes - mix @ classes), np.zeros(K), 0.0
     lengths = (scores**2).sum(axis=1, keepdims=True)
 
     for step in range(STEPS + 1):
-        means = parameters[:d] + parameters[d] * classes
-        squares = lengths - 2 * scores @ means.T + (means**2).sum(axis=1)  # (n, K)
+        squares = lengths - 2 * scores @ means.T + (means**2).sum(axis=1) + doubt  # (n, K)
         joint = np.log(mix) - squares / (2 * noise) - d / 2 * np.log(noise)
         density = np.logaddexp.reduce(joint, axis=1)
         memberships = np.exp(joint - density[:, None])
@@ -88,16 +133,8 @@ def _climb(
         counts = weights.sum(axis=0)
         mix = (counts + 1) / (worth + K)
         noise = ((weights * squares).sum() + 1) / (worth * d + 1)
-        # The means are linear in the parameters (offset, stretch), so this is a ridge regression.
-        left, sums = worth * np.eye(d + 1), weights.T @ scores
-        left[d, :d] = left[:d, d] = counts @ classes
-        left[d, d] = counts @ (classes**2).sum(axis=1)
-        right = np.append(sums.sum(axis=0), (sums * classes).sum())
-        parameters = np.linalg.solve(left / noise + precision, right / noise + precision @ expected)
-        parameters[d] = max(parameters[d], LEAST_STRETCH)
+        means, doubt, cost = prior.updated(counts / noise, weights.T @ scores / noise)
 
-    surprise = (parameters - expected) @ precision @ (parameters - expected)
-    surprise += np.linalg.slogdet(offset_covariance + np.eye(d) / worth)[1]
-    log_prior = np.log(mix).sum() - (np.log(noise) + 1 / noise + surprise) / 2
-    peak = Mixture(means, noise * np.eye(d), parameters[d], mix, memberships)
-    return peak, float(worth * density.mean() + log_prior)
+    log_prior = np.log(mix).sum() - (np.log(noise) + 1 / noise) / 2
+    peak = Mixture(means, noise * np.eye(d), mix, memberships)
+    return peak, float(worth * density.mean() + log_prior - cost)
