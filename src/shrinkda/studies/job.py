@@ -69,12 +69,12 @@ class Job:
         known = self.labels, self.grouping
         if model.view is not None and not self._has_batches():
             with self.data.opened_for(model.estimator, model.view) as data:
-                ties = self.average_ties
-                found = fit_folds(
-                    model.estimator, data, folds, genes, *known, self.nuisances, average_ties=ties
-                )
-            pairs = zip(found, folds, strict=True)
-            return [calls if self._is_detailed(fold) else calls.brief() for calls, fold in pairs]
+                # A portable rule fills a new sample's gaps from its own genes, and a fit does not.
+                if not (data.data.gaps and model.view.kind == "ranks"):
+                    given = model.estimator, data, folds, genes, *known, self.nuisances
+                    found = fit_folds(*given, average_ties=self.average_ties)
+                    pairs = zip(found, folds, strict=True)
+                    return [own if self._is_detailed(fold) else own.brief() for own, fold in pairs]
         columns: Sequence[Index] = [ALL] * len(folds) if genes is None else genes
         return [
             loop.classify(model, self.data, fold, own, *known, detailed=self._is_detailed(fold))
