@@ -80,6 +80,20 @@ def test_a_missing_value_counts_as_an_unmeasured_gene(model):
         assert_allclose(signature.predict_proba(COUNTS.iloc[row, ~lacking])[0], found[row])
 
 
+@pytest.mark.filterwarnings("ignore::shrinkda.signature.SignatureWarning")
+@pytest.mark.parametrize("censored", [False, True])
+@pytest.mark.parametrize("aged", [False, True])
+def test_an_estimator_fills_gaps_as_its_signature_does(model, censored, aged):
+    rng = np.random.default_rng(0)
+    ages = {"covariates": pd.DataFrame({"age": rng.normal(size=60)})} if aged else {}
+    fitted = clone(model).fit(X.mask(censored & (X < 3.5)), Y, **ages)
+    signature = fitted.signature()
+    assert (signature.rule.fill != signature.rule.centre).any() == censored
+    cohort = PLATFORMS["ratios"][:60].mask(rng.random(X.shape) < 0.2)
+    expected = signature.predict_proba(cohort, **ages)
+    assert_allclose(fitted.predict_proba(cohort, **ages), expected, atol=1e-10)
+
+
 def test_a_platform_that_lacks_the_best_genes_is_flagged_and_not_refused(model):
     signature = model.signature()
     cohort = COUNTS.drop(columns=signature.genes[np.argsort(-signature.weights)[:50]])
@@ -117,8 +131,10 @@ def test_sparse_counts_give_the_dense_rule():
     assert_allclose(found, dense.predict_proba(counts), atol=1e-9)
 
 
-def test_a_study_scores_the_rule_that_fit_gives(model):
-    weak = X + np.random.default_rng(0).normal(0, 3, X.shape)
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_a_study_scores_the_rule_that_fit_gives(model, missing):
+    rng = np.random.default_rng(0)
+    weak = (X + rng.normal(0, 3, X.shape)).mask(rng.random(X.shape) < missing)
     folds = list(StratifiedKFold(4).split(weak, Y))
     expected = cross_val_predict(model, weak, Y, cv=folds, method="predict_proba")
     result = evaluate(clone(model), weak, Y, cv=folds, progress=False)

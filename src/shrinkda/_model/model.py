@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkda._array import Array, Host
+from shrinkda._array import Array, Host, to_numpy
 from shrinkda._array.tiling import Tiling
 from shrinkda._data.inputs import as_source, some
 from shrinkda._data.inspection import first_observed
@@ -52,6 +52,15 @@ class Model:
         """Every gene's name, or its position if it had none."""
         return pd.RangeIndex(self.p) if self.names is None else self.names
 
+    @property
+    def censored(self) -> Host:
+        """(g,) whether a gene's gaps count as low: its fill is not its centre, beyond rounding."""
+        rule = self.rule
+        fill, centre, coef = (
+            to_numpy(x).astype(float) for x in (rule.fill, rule.centre, rule.coef)
+        )
+        return np.abs(fill - centre) * np.ptp(coef, axis=0) > 1e-3 * self.profile.weights
+
     def scores(self, source: Source, covariates: Any, tiling: Tiling) -> Array:
         """(n, K), computed where `tiling` is."""
         if self.adjustment is None and covariates is not None:
@@ -64,7 +73,8 @@ class Model:
         if normaliser.kind is not None and len(rule.genes):  # Only its genes are copied.
             source = normaliser.apply(source, tiling, rule.genes)
             rule = replace(rule, genes=np.arange(len(rule.genes)))
-        scores = rule.scores(source, tiling, complete=complete)
+        lined = ~self.censored if self.normaliser.kind == "ranks" and not complete else None
+        scores = rule.scores(source, tiling, complete=complete, lined=lined)
         if self.adjustment is None:
             return scores
         return scores + tiling.place.array(self.adjustment.scores(covariates, source))

@@ -33,17 +33,26 @@ class LinearRule:
         genes, *parts = vars(self).values()
         return LinearRule(genes, *(x if x is None else place.array(x) for x in parts))
 
-    def scores(self, source: Source, tiling: Tiling, *, complete: bool) -> Array:
-        """(n, K) scores, computed where `tiling` is. `complete` says that no value is missing."""
+    def scores(
+        self, source: Source, tiling: Tiling, *, complete: bool, lined: Host | None = None
+    ) -> Array:
+        """(n, K) scores, computed where `tiling` is. `complete` says that no value is missing.
+
+        The (g,) genes that are `lined` have their gaps filled by `on_own_line`.
+        """
         xp, place, rule = tiling.place.xp, tiling.place, self.moved(tiling.place)
         if len(self.genes) < source.shape[1]:
             source = source.subset(genes=self.genes)
         source = source.stored("csr")
+        on_line = None if lined is None else place.array(lined, xp.bool)
 
         def kernel(rows: slice) -> Array:
             block = source.dense(place, rows)
             if not complete:
-                block = xp.where(xp.isnan(block), rule.fill, block)
+                gaps = xp.isnan(block)
+                block = xp.where(gaps, rule.fill, block)
+                if on_line is not None:
+                    block = on_own_line(block, gaps & on_line, rule.centre)
             if rule.normal is not None:
                 block = xp.abs(block - rule.normal)
             return (block - rule.mean_term) @ rule.coef.mT
@@ -52,6 +61,21 @@ class LinearRule:
             source.shape[0], tiling.block // (len(self.genes) + 1), len(self.genes)
         )
         return tiling.join(kernel, blocks, axis=0) + rule.intercept
+
+
+def on_own_line(values: Array, gaps: Array, centre: Array) -> Array:
+    """(n, g) normal scores, with their gaps filled from each sample's own genes.
+
+    On another platform the training mean is the wrong level for a gap, so the sample's other genes
+    are regressed on the centre, with a little ridge, to say where it would lie.
+    """
+    xp = namespace(values)
+    seen, apart = xp.astype(~gaps, values.dtype), xp.where(gaps, 0.0, values - centre)
+    count, total, squares = xp.sum(seen, axis=1) + 1, seen @ centre, seen @ centre**2 + 1
+    moved = xp.sum(apart, axis=1)
+    slope = (count * (apart @ centre) - total * moved) / (count * squares - total**2)
+    shift = (moved - slope * total) / count
+    return xp.where(gaps, shift[:, None] + (1 + slope[:, None]) * centre, values)
 
 
 def softmax(scores: Array, axis: int = -1) -> Array:

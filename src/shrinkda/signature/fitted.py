@@ -26,7 +26,7 @@ def parts_of(model: Model, transform: str | None) -> dict[str, Any]:
     names = names if names.dtype.kind == "i" else as_text(names)
     positions = np.r_[markers, np.setdiff1d(model.normaliser.reference, markers)]
     weights, covariates = rounded(model.profile.weights), _covariates(model)
-    rule = _rule(model, weights)
+    rule = _rule(model)
     coverage = coverage_of((1 - model.profile.observed) * (rule.fill == rule.centre), weights)
     return {
         "genes": pd.Index(names[positions].tolist()),
@@ -40,12 +40,11 @@ def parts_of(model: Model, transform: str | None) -> dict[str, Any]:
     }
 
 
-def _rule(model: Model, weights: Host) -> Linear:
+def _rule(model: Model) -> Linear:
     parts = model.rule.centre, model.rule.fill, model.rule.coef, model.rule.intercept
     centre, fill, coef, intercept = (to_numpy(part).astype(float) for part in parts)
-    # A fill that differs from the centre marks a gene as censored, so rounding must not count.
-    same = np.abs(fill - centre) * np.ptp(coef, axis=0) <= 1e-3 * weights
-    linear = centre, np.where(same, centre, fill), coef, intercept
+    # In a signature, a fill that differs from the centre marks a gene as censored.
+    linear = centre, np.where(model.censored, fill, centre), coef, intercept
     if model.rule.normal is not None:
         normal, distance = (
             to_numpy(x).astype(float) for x in (model.rule.normal, model.rule.distance)

@@ -2,7 +2,7 @@
 
 In coordinates where the training classes have means M_k and unit noise, a site's score is
 
-    t = offset + stretch × M_k + drift_k + noise,    with k drawn from the site's own mix of classes.
+    t = offset + stretch × M_k + drift_k + noise,    with k drawn from the site's own mix.
 
 A cohort that scores high may have an offset, or may be mostly of one class. The shape of its
 scores and the prior on the offset decide between the two; every mix is equally likely beforehand.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkda._array import Host
-from shrinkda._model.rule import softmax
+from shrinkda._model.rule import on_own_line, softmax
 
 CLOSE = 2  # a call is ambiguous unless it is this many times as probable as the next class
 NEAR = 0.05  # or unless it leads by this much in correlation, or by this share of its distance
@@ -59,19 +59,8 @@ class Portable(Linear):
     gaps: ClassVar[str] = "are filled in from the sample's other genes"
 
     def scores(self, values: Host) -> Host:
-        # On another platform the training mean is the wrong level for a gap, so each sample's own
-        # genes are regressed on the centre to say where it would lie.
         if (gaps := np.isnan(values)).any():
-            terms = np.c_[np.ones(len(self.centre)), self.centre]
-            products = (~gaps @ (terms[:, :, None] * terms[:, None, :]).reshape(-1, 4)) + [
-                1,
-                0,
-                0,
-                1,
-            ]
-            moved = np.where(gaps, 0, values - self.centre) @ terms
-            line = np.linalg.solve(products.reshape(-1, 2, 2), moved[..., None])[..., 0]
-            values = np.where(gaps, self.centre + line @ terms.T, values)
+            values = on_own_line(values, gaps, self.centre)
         return super().scores(values)
 
 

@@ -147,19 +147,19 @@ def _scores(signature: Parts, genes: Genes, checks: Checks) -> tuple[Host, Host,
     # Under a detection limit, a gene that gave no value was too low. An absent one is unknown.
     censored = (rule.fill != rule.centre) & genes.present
     for rows in genes.slices():
-        block = genes.read(rows)
-        holes = np.isnan(block) & genes.present
+        block, effects = genes.read(rows), 0.0
+        if isinstance(genes, Adjusted) and isinstance(rule, Linear):
+            # As in training, a missing value is filled before the covariates' effects go.
+            shift = genes.shift(rows) * genes.present
+            block, effects = block + shift, shift @ rule.coef.T
         if censored.any():
-            low = holes & censored
+            low = np.isnan(block) & censored
             low[_failed(block, rows, checks)] = False
             np.copyto(block, rule.fill, where=low)
         gaps = np.isnan(block)
         coverage.append(coverage_of(gaps, weights) if gaps.any() else np.ones(len(block)))
         missing |= gaps.any(axis=0)
-        scores.append(rule.scores(block))
-        if isinstance(genes, Adjusted) and isinstance(rule, Linear):
-            # As in training, a missing value is filled before the covariates' effects go.
-            scores[-1] -= (genes.shift(rows) * holes) @ rule.coef.T
+        scores.append(rule.scores(block) - effects)
     return np.concatenate(scores), np.concatenate(coverage), missing
 
 
