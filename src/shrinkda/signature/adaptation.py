@@ -17,9 +17,9 @@ from shrinkda.signature.training import rounded
 
 MOST_ROWS = 2000  # of a larger cohort, a random draw is enough
 FULL = 10  # samples from which the cohort's own rule counts in full
-SEPARATION = 5  # between classes, in deviations: only a weak guess at the noise
+SEPARATION = 10  # between classes, in deviations: only a weak guess at the noise
 SHARED_OFFSET = 0.3  # the deviation of the offset that all genes share, over that of the classes
-CAUTION, TEMPER = 4.0, 0.75  # factors on the noise and on the scores, at a site that differs
+CAUTION, TEMPER = 3.0, 0.75  # factors on the noise and on the scores, at a site that differs
 LEAST_STRETCH = 0.1  # of the class contrasts at a site
 MARGIN = 3.5  # deviations of the distance, beyond which a sample is unknown
 OTHER_SCALE = 30  # No platform's logs vary this many times more or less than another's.

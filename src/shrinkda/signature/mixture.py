@@ -21,7 +21,7 @@ import numpy as np
 from shrinkda._array import Host
 
 STRETCH, STRETCH_SD = 0.7, 0.3  # Classes differ less at another site than where they were learned.
-MOST_SAMPLES = 100  # The model is rough, so no cohort counts as more samples than this.
+MOST_SAMPLES = 40  # The model is rough, so no cohort counts as more samples than this.
 BETWEEN = 0.75  # the share of the scores' variance that EM first puts down to the classes
 STEPS = 12
 MOST_STARTS = 8  # classes that are tried as the cohort's main one
