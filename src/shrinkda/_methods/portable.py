@@ -32,7 +32,7 @@ def panel_size(n_classes: int) -> int:
 
 
 @dataclass(frozen=True)
-class Portable:
+class PortableMethod:
     """Any method, with the platform's variance added to each gene's."""
 
     method: Method

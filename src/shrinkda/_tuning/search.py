@@ -9,7 +9,7 @@ from shrinkda._array.tiling import span
 from shrinkda._data.operator import Data
 from shrinkda._folds.plan import NestedPlan
 from shrinkda._methods.interface import Cell, Grid, Inherited, Keeps, Method, Path, Rules
-from shrinkda._methods.portable import Portable, panel_size
+from shrinkda._methods.portable import PortableMethod, panel_size
 from shrinkda._stats.training import Training
 from shrinkda._tuning.candidates import Candidates
 from shrinkda._tuning.choice import Choice, Tuning, choose, eligible_cells
@@ -49,7 +49,7 @@ class Found:
 
 def search(recipe: Recipe, data: Data, plan: NestedPlan, candidates: Candidates) -> Found:
     """Fit the parents, try their grids on their children, and keep each parent's best cell."""
-    method = Portable(recipe.method) if recipe.portable else recipe.method
+    method = PortableMethod(recipe.method) if recipe.portable else recipe.method
     tuning, P = recipe.tuning, len(plan.parents)
     samples, m = plan.parents.samples, plan.children.held_out.shape[1]
     sizing = Sizing.of(method, data.tiling, data.n, data.p, samples, m)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkda._array import Host
+from shrinkda._array.threads import borrowed_cores
 from shrinkda._model.portrait import FLOOR, SMALLEST_CLASS
 from shrinkda.signature.checks import Reference
 from shrinkda.signature.described import reference_genes, rule_genes
@@ -35,6 +36,7 @@ class _Classes:
     stretch: float  # of the class contrasts
 
 
+@borrowed_cores()  # The products are small, and woken BLAS threads would spin through the next fit.
 def adapt(signature: Parts, genes: Genes, checks: dict[str, Genes], *, check_scale: bool) -> Parts:
     """The signature for the site of a cohort, given its rule's genes and those of its checks."""
     if not len(signature.markers):

@@ -14,7 +14,7 @@ from shrinkda.signature.covariates import Covariates
 from shrinkda.signature.parts import Ranked, ReferenceGenes, Total
 from shrinkda.signature.rules import Heterogeneous, Linear, Portable
 from shrinkda.signature.scoring import coverage_of
-from shrinkda.signature.training import Training, as_text, digest, plain_classes, rounded
+from shrinkda.signature.training import TrainedOn, as_text, digest, plain_classes, rounded
 from shrinkda.signature.transforms import check_name
 
 MARGIN = 2.25  # standard deviations of the distance on the rule's genes, beyond which is unknown
@@ -62,14 +62,14 @@ def _covariates(model: Model) -> Covariates | None:
 
 def _training(
     model: Model, names: pd.Index, positions: Host, covariates: Covariates | None, coverage: float
-) -> Training:
+) -> TrainedOn:
     profile = model.profile
     columns = positions[names.duplicated(keep=False)[positions]].tolist()
     # The effects of a covariate's level, like a class's rule, are close to its patients' values.
     fewest = profile.patients.min()
     if covariates is not None:
         fewest = min(fewest, round(covariates.rarest_share() * profile.sizes.sum()))
-    return Training(
+    return TrainedOn(
         n_genes=len(names),
         named=not names.equals(pd.RangeIndex(len(names))),
         repeated=as_text(names[columns]).tolist(),

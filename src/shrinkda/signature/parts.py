@@ -10,7 +10,7 @@ from shrinkda._array import Host
 from shrinkda.signature.checks import Reference
 from shrinkda.signature.covariates import Covariates
 from shrinkda.signature.rules import KINDS, Rule
-from shrinkda.signature.training import Training, load_genes
+from shrinkda.signature.training import TrainedOn, load_genes
 from shrinkda.signature.transforms import check_name
 
 
@@ -92,7 +92,7 @@ class Parts:
     transform: str | None
     rule: Rule
     weights: Host
-    training: Training
+    training: TrainedOn
     own: Reference | None = None
     background: Reference | None = None
     total: Total | None = None
@@ -133,6 +133,6 @@ def take_parts(fields: dict[str, Any]) -> Parts:
     classes = np.array([label(name) for name in fields.pop("classes")])
     check_name(None if fields.get("reference") else transform)
     rule = KINDS[fields.pop("kind")].load(fields, len(classes), len(weights))
-    training = Training.load(fields.pop("training"))
+    training = TrainedOn.load(fields.pop("training"))
     sections = {name: part.load(fields.pop(name, None)) for name, part in SECTIONS.items()}
     return Parts(genes, classes, transform, rule, weights, training, **sections)

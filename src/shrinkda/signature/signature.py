@@ -20,7 +20,7 @@ from shrinkda.signature.parts import Parts, take_parts, to_fields
 from shrinkda.signature.rules import Rule
 from shrinkda.signature.scales import for_values
 from shrinkda.signature.scoring import SignatureWarning, read, score
-from shrinkda.signature.training import Training, plain_classes
+from shrinkda.signature.training import TrainedOn, plain_classes
 from shrinkda.signature.transforms import check_name
 
 
@@ -119,7 +119,7 @@ class Signature(Parts):
         cls, genes: pd.Index, classes: Host, rule: Rule, weights: Host, transform: str | None
     ) -> Self:
         check_name(transform)
-        training = Training(len(genes), named=True)
+        training = TrainedOn(len(genes), named=True)
         return cls(genes, plain_classes(classes), transform, rule, weights, training)
 
     def __repr__(self) -> str:

@@ -11,7 +11,7 @@ from shrinkda._array import Host
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainedOn:
     """The columns of the training matrix, and its samples in a few numbers."""
 
     n_genes: int
