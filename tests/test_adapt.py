@@ -79,7 +79,8 @@ def test_the_means_have_the_posterior_of_one_joint_normal(drift):
     classes, root = rng.normal(size=(K, d)), rng.normal(size=(d, d))
     counts = np.array([0, 0.5, 3, 20])
     sums = counts[:, None] * rng.normal(size=(K, d))
-    means, doubt, cost = mixture._Prior.of(classes, root @ root.T, drift).updated(counts, sums)
+    posteriors = mixture._Prior.of(classes, root @ root.T, drift).updated(counts[None], sums[None])
+    [means], [doubt], [cost] = posteriors
 
     expected, own = mixture.STRETCH * classes.ravel(), drift**2 * np.mean(classes**2)
     prior = np.tile(root @ root.T, (K, K)) + mixture.STRETCH_SD**2 * np.outer(classes, classes)

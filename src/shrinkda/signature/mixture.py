@@ -13,12 +13,13 @@ EM is variational in the class means: it carries their uncertainty. With their b
 a few samples of one class would fit best as several tight classes.
 """
 
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from shrinkda._array import Host
+from shrinkda._model.rule import softmax
 
 STRETCH, STRETCH_SD = 0.7, 0.3  # Classes differ less at another site than where they were learned.
 MOST_SAMPLES = 40  # The model is rough, so no cohort counts as more samples than this.
@@ -55,86 +56,91 @@ class _Prior:
         precision, log_volume = np.linalg.inv(covariance), np.linalg.slogdet(covariance)[1]
         return cls(classes, precision, log_volume, drift**2 * np.mean(classes**2))
 
-    def updated(self, counts: Host, sums: Host) -> tuple[Host, Host, float]:
-        """The posterior, from the classes' (K,) sizes and (K, d) sums over the noise's variance.
+    def updated(self, counts: Host, sums: Host) -> tuple[Host, Host, Host]:
+        """Posteriors, from the classes' (S, K) sizes and (S, K, d) sums over the noise's variance.
 
-        That is the (K, d) means, their (K,) expected squared errors, and its Kullback-Leibler
-        divergence from the prior.
+        They are the (S, K, d) means, their (S, K) expected squared errors, and the (S,)
+        Kullback-Leibler divergences from the prior.
         """
         classes, d = self.classes, self.classes.shape[1]
         # Offset and stretch are a ridge regression, which sees only what a class's drift leaves.
         left = 1 / (1 + self.drift * counts)
-        weights, apart = left * counts, sums - STRETCH * counts[:, None] * classes
+        weights, apart = left * counts, sums - STRETCH * counts[..., None] * classes
         lengths = (classes**2).sum(axis=1)
-        products = weights.sum() * np.eye(d + 1)
-        products[d, :d] = products[:d, d] = weights @ classes
-        products[d, d] = weights @ lengths
+        products = weights.sum(axis=1)[:, None, None] * np.eye(d + 1)
+        products[:, d, :d] = products[:, :d, d] = weights @ classes
+        products[:, d, d] = weights @ lengths
         covariance = np.linalg.inv(products + self.precision)
-        change = covariance @ np.append(left @ apart, left @ np.vecdot(apart, classes))
-        shared = change[:d] + change[d] * classes
-        pull = left[:, None] * (apart - counts[:, None] * shared)
+        seen = left[..., None] * apart
+        evidence = np.column_stack([seen.sum(axis=1), (seen * classes).sum(axis=(1, 2))])
+        change = np.vecdot(covariance, evidence[:, None, :])  # (S, d + 1)
+        shared = change[:, None, :d] + change[:, None, d:] * classes
+        pull = seen - weights[..., None] * shared
         means = STRETCH * classes + shared + self.drift * pull
 
-        shared_doubt = np.trace(covariance[:d, :d]) + 2 * classes @ covariance[d, :d]
-        doubt = left**2 * (shared_doubt + lengths * covariance[d, d]) + d * self.drift * left
-        surprise = change @ self.precision @ change + self.drift * (pull**2).sum()
-        narrowing = self.log_volume - np.linalg.slogdet(covariance)[1] - d * np.log(left).sum()
-        return means, doubt, float(surprise + narrowing - counts @ doubt) / 2
+        shared_doubt = np.linalg.trace(covariance[:, :d, :d])[:, None]
+        shared_doubt = shared_doubt + 2 * covariance[:, d, :d] @ classes.T
+        doubt = left**2 * (shared_doubt + lengths * covariance[:, d, d:]) + d * self.drift * left
+        surprise = np.vecdot(change @ self.precision, change)
+        surprise += self.drift * (pull**2).sum(axis=(1, 2))
+        narrowing = self.log_volume - np.linalg.slogdet(covariance)[1] - d * np.log(left).sum(1)
+        return means, doubt, (surprise + narrowing - np.vecdot(counts, doubt)) / 2
+
+
+class _Peaks(NamedTuple):
+    """Where EM ends, from each of S starts."""
+
+    means: Host  # (S, K, d)
+    noise: Host  # (S,) the variance of each coordinate
+    mix: Host  # (S, K)
+    memberships: Host  # (S, n, K)
+    height: Host  # (S,) the log of the posterior
 
 
 def fit_mixture(scores: Host, classes: Host, offset_covariance: Host) -> Mixture:
     """From (n, d) scores, the training classes' (K, d) means, and the offset's prior."""
-    K = len(classes)
+    K, d = classes.shape
     nearest = np.argsort(((scores.mean(axis=0) - STRETCH * classes) ** 2).sum(axis=1))[:MOST_STARTS]
-    starts = [np.full(K, 1 / K), *(0.9 * np.eye(K)[nearest] + 0.1 / K)]
+    starts = np.vstack([np.full(K, 1 / K), 0.9 * np.eye(K)[nearest] + 0.1 / K])
     # Centring a cohort moves it along the class contrasts, by as much as the classes differ. Only
     # such a wild site's classes drift, or else an absent class would take a part of another.
-    priors = {
-        1 - WILD: _Prior.of(classes, offset_covariance, 0.0),
-        WILD: _Prior.of(classes, offset_covariance + classes.T @ classes / K, DRIFT),
-    }
-    peaks, heights = [], []
-    for chance, prior in priors.items():
-        for mix in starts:
-            peak, height = _climb(scores, prior, mix)
-            peaks.append(peak)
-            heights.append(height + np.log(chance))
-    weights = np.exp(heights - np.logaddexp.reduce(heights))
-    means, noise, *others = (
-        np.tensordot(weights, [getattr(peak, field.name) for peak in peaks], axes=1)
-        for field in fields(Mixture)
-    )
+    usual = _climb(scores, _Prior.of(classes, offset_covariance, 0.0), starts)
+    far = offset_covariance + classes.T @ classes / K
+    wild = _climb(scores, _Prior.of(classes, far, DRIFT), starts)
+    peaks = _Peaks(*map(np.concatenate, zip(usual, wild, strict=True)))
+    weights = softmax(peaks.height + np.log([1 - WILD, WILD]).repeat(len(starts)))
+    means, noise, mix, memberships = (np.tensordot(weights, part, axes=1) for part in peaks[:4])
     # Where the peaks disagree about the means, the calls become less sure.
-    apart = np.array([peak.means - means for peak in peaks])
-    return Mixture(means, noise + np.tensordot(weights, apart.mT @ apart, axes=1) / K, *others)
+    apart = peaks.means - means
+    covariance = noise * np.eye(d) + np.tensordot(weights, apart.mT @ apart, axes=1) / K
+    return Mixture(means, covariance, mix, memberships)
 
 
-def _climb(scores: Host, prior: _Prior, mix: Host) -> tuple[Mixture, float]:
-    """EM from the offset that would make the cohort's mix `mix`: the peak, and its log height."""
-    (n, d), K, classes = scores.shape, len(mix), prior.classes
+def _climb(scores: Host, prior: _Prior, mix: Host) -> _Peaks:
+    """EM from each of the offsets that would make the cohort's mix one of the (S, K) `mix`."""
+    (n, d), (S, K), classes = scores.shape, mix.shape, prior.classes
     worth = 1 / (1 / n + 1 / MOST_SAMPLES)
 
-    total = scores.var(axis=0).sum()
-    between = mix @ ((classes - mix @ classes) ** 2).sum(axis=1)
+    total, contrasts = scores.var(axis=0).sum(), classes - (mix @ classes)[:, None, :]
+    between = np.vecdot(mix, (contrasts**2).sum(axis=2))
     stretch = np.sqrt((n * BETWEEN * total / between + STRETCH**2) / (n + 1))
-    noise = (n * (1 - BETWEEN) * total / d + 1) / (n + 1)
-    means, doubt, cost = scores.mean(axis=0) + stretch * (classes - mix @ classes), np.zeros(K), 0.0
-    lengths = (scores**2).sum(axis=1, keepdims=True)
+    noise = np.full((S, 1, 1), (n * (1 - BETWEEN) * total / d + 1) / (n + 1))
+    means = scores.mean(axis=0) + stretch[:, None, None] * contrasts
+    doubt, cost, lengths = np.zeros((S, K)), np.zeros(S), (scores**2).sum(axis=1, keepdims=True)
 
     for step in range(STEPS + 1):
-        squares = lengths - 2 * scores @ means.T + (means**2).sum(axis=1) + doubt  # (n, K)
-        joint = np.log(mix) - squares / (2 * noise) - d / 2 * np.log(noise)
-        density = np.logaddexp.reduce(joint, axis=1)
-        memberships = np.exp(joint - density[:, None])
+        squares = lengths - 2 * scores @ means.mT + ((means**2).sum(axis=2) + doubt)[:, None, :]
+        joint = np.log(mix)[:, None, :] - squares / (2 * noise) - d / 2 * np.log(noise)
+        memberships = softmax(joint)
         if step == STEPS:
             break
         # The priors add one sample to each class, and one of unit noise.
         weights = memberships * (worth / n)
-        counts = weights.sum(axis=0)
+        counts = weights.sum(axis=1)
         mix = (counts + 1) / (worth + K)
-        noise = ((weights * squares).sum() + 1) / (worth * d + 1)
-        means, doubt, cost = prior.updated(counts / noise, weights.T @ scores / noise)
+        noise = ((weights * squares).sum(axis=(1, 2), keepdims=True) + 1) / (worth * d + 1)
+        means, doubt, cost = prior.updated(counts / noise[:, 0], weights.mT @ scores / noise)
 
-    log_prior = np.log(mix).sum() - (np.log(noise) + 1 / noise) / 2
-    peak = Mixture(means, noise * np.eye(d), mix, memberships)
-    return peak, float(worth * density.mean() + log_prior - cost)
+    noise, density = noise[:, 0, 0], np.logaddexp.reduce(joint, axis=2)
+    log_prior = np.log(mix).sum(axis=1) - (np.log(noise) + 1 / noise) / 2
+    return _Peaks(means, noise, mix, memberships, worth * density.mean(axis=1) + log_prior - cost)
