@@ -17,8 +17,8 @@ from shrinkda._data.samples import Samples
 
 # With several alphas, each picked gene serves more cells, so narrower bands pay.
 WIDE_BANDS, NARROW_BANDS = np.array([0.4, 0.1, 0.02]), np.array([0.6, 0.3, 0.1, 0.02])
-WORTH_A_BAND = 1 / 4  # of a block; saving less than this does not pay for the extra calls
-RUNS_IN_A_BLOCK = 3  # A run of cells is shrunk in one array, which should stay in the cache.
+WORTH_A_BAND = 1 / 24  # of a block; saving less than this does not pay for the extra calls
+RUNS_IN_A_BLOCK = 5  # A run of cells is shrunk in one array, which should stay in the cache.
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,8 @@ class Thresholded:
             units = None if self.units is None else self.units[:, None, None, genes]
             return bands.sums(values, strength, units, samples)
 
-        blocks = probes.blocks(p, max(self.statistic.size, probes.size))
+        # With one alpha there are few sums to add up, so it pays to keep blocks within the cache.
+        blocks = probes.blocks(p, max(self.statistic.size, probes.size) * (2 if A == 1 else 1))
         sums = bands.as_in_grid(tiling.total(kernel, blocks, A * T * probes.size))
         sums = xp.reshape(sums, (R, A, T, *sums.shape[2:]))
         if known is not None:
