@@ -198,5 +198,5 @@ class Data(Rows, ABC):
                 block *= place.array(root[:, strip, None])
             return xp.astype(block.mT @ block, place.wide, copy=False)
 
-        height = max(self.tiling.largest // (R * self.p), 3 * self.p)
+        height = max(2 * self.tiling.largest // (R * self.p), self.p)
         return self.tiling.total(kernel, self.tiling.even(samples.shape[1], height), R * self.p**2)
