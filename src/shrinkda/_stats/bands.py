@@ -17,8 +17,9 @@ from shrinkda._data.samples import Samples
 
 # With several alphas, each picked gene serves more cells, so narrower bands pay.
 WIDE_BANDS, NARROW_BANDS = np.array([0.4, 0.1, 0.02]), np.array([0.6, 0.3, 0.1, 0.02])
-WORTH_A_BAND = 1 / 24  # of a block; saving less than this does not pay for the extra calls
-RUNS_IN_A_BLOCK = 5  # A run of cells is shrunk in one array, which should stay in the cache.
+# Shares of a block: the least saving that pays for a band's extra calls, and the array in which a
+# run of cells is shrunk. On a CPU that should stay in the cache, and on a card calls cost more.
+ON_A_CPU, ON_A_CARD = (1 / 24, 1 / 5), (1 / 4, 1 / 3)
 
 
 @dataclass(frozen=True)
@@ -61,16 +62,17 @@ class Bands:
         # Here a cell may keep more genes than one before it, which must then count as many.
         counts = np.maximum.accumulate(to_numpy(xp.count_nonzero(alive, axis=1))[::-1])[::-1]
 
-        sums = None
+        sums, shares = None, ON_A_CARD if tiling.place.gpu else ON_A_CPU
+        worth_a_band, in_a_run = (int(share * tiling.block) for share in shares)
         edges = b * (WIDE_BANDS if A == 1 else NARROW_BANDS)
-        for band in _bands(counts, edges[edges * R * K * C > WORTH_A_BAND * tiling.block]):
+        for band in _bands(counts, edges[edges * R * K * C > worth_a_band]):
             if counts[band.start] <= edges[0]:
                 genes = xp.nonzero(xp.any(alive[band.start :, :], axis=0))[0]
                 values, alive = xp.take(values, genes, axis=3), xp.take(alive, genes, axis=1)
                 units = None if units is None else xp.take(units, genes, axis=3)
                 probes = [samples.keep(genes) for samples in probes]
             g = values.shape[3]
-            for run in split(span(band), tiling.block // RUNS_IN_A_BLOCK // max(R * K * g, 1)):
+            for run in split(span(band), in_a_run // max(R * K * g, 1)):
                 at = slice(band.start + run.start, band.start + run.stop)
                 cut = cuts[:, at, ...] if units is None else cuts[:, at, ...] * units
                 chosen = values if A == 1 else xp.take(values, alphas[at], axis=1)

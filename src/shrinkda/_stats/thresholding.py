@@ -99,7 +99,8 @@ class Thresholded:
             return bands.sums(values, strength, units, samples)
 
         # With one alpha there are few sums to add up, so it pays to keep blocks within the cache.
-        blocks = probes.blocks(p, max(self.statistic.size, probes.size) * (2 if A == 1 else 1))
+        finer = 2 if A == 1 and not place.gpu else 1
+        blocks = probes.blocks(p, finer * max(self.statistic.size, probes.size))
         sums = bands.as_in_grid(tiling.total(kernel, blocks, A * T * probes.size))
         sums = xp.reshape(sums, (R, A, T, *sums.shape[2:]))
         if known is not None:
