@@ -19,7 +19,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkda._array import Array, Host, clip, contiguous, largest_first, namespace, to_numpy
-from shrinkda._array.rows import ALL, pick, pick_each, pick_lines, put_rows
+from shrinkda._array.rows import pick, pick_each, pick_lines, put_rows
+from shrinkda._data.samples import Samples
 from shrinkda._methods.importance import DROPPED, Importance, promoted
 from shrinkda._methods.interface import Cell, Grid, Inherited, Needs, Rules, Trial
 from shrinkda._methods.ladder import Ladder, PanelSizes
@@ -176,25 +177,21 @@ class EliminationPath:
 
     def trial(self, grid: Grid) -> Trial:
         """The grid's sizes are among the steps of the ladder, which the rows have inherited."""
-        data, design, ladder = self.shortlist.data, self.shortlist.design, self.ladder
-        (R, A, T), (_, m), listed = grid.thresholds.shape, design.held_out.shape, self.genes
+        place, design, ladder = self.shortlist.data.place, self.shortlist.design, self.ladder
+        (R, A, T), listed = grid.thresholds.shape, self.genes
         panels = list(self._eliminate(self.alphas[None, :], ladder.steps))
-        evidence, steps = (
-            data.place.empty(R, A, T, design.n_classes, m),
-            ladder.step_of(ladder.n_genes),
-        )
+        evidence = place.empty(R, A, T, design.n_classes, design.held_out.shape[1])
+        steps = ladder.step_of(ladder.n_genes)
 
-        def score(some: slice) -> None:
-            samples = self.shortlist.holding_out(design.held_out[:, some]).held_out(ALL, self.scale)
+        def score(some: slice, samples: Samples) -> None:
             for step, panel in enumerate(panels):
                 if cells := np.flatnonzero((steps == step).any(axis=0)).tolist():
-                    found = (
-                        samples.times_panels(panel.members, panel.b) + panel.intercept[..., None]
-                    )
+                    found = samples.times_panels(panel.members, panel.b)
+                    found = found + panel.intercept[..., None]
                 for t in cells:
                     put_rows(evidence[:, :, t, :, some], steps[:, t] == step, found)
 
-        data.tiling.map(score, data.blocks(m, R * A * data.p))
+        self.shortlist.for_held_out(score, self.scale, copies=A)
         members = {panel.members.shape[2]: panel.members for panel in panels}
 
         def keeps(alpha: int, threshold: float, genes: Host) -> Host:

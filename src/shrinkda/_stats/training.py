@@ -1,9 +1,10 @@
 """What a method is given: some rows' data, design and moments."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from shrinkda._array import Array, Host
-from shrinkda._array.rows import Index, Rows, pick
+from shrinkda._array.rows import ALL, Index, Rows, pick
 from shrinkda._data.distances import Distances
 from shrinkda._data.operator import Data
 from shrinkda._data.samples import Baseline, Samples
@@ -69,6 +70,18 @@ class Training(Rows):
         """The same rows, to be tested on other (R, m) samples."""
         plan = replace(self.design.plan, held_out=samples)
         return replace(self, design=replace(self.design, plan=plan))
+
+    def for_held_out(
+        self, use: Callable[[slice, Samples], None], scale: Array, copies: int
+    ) -> None:
+        """Call `use` on each strip of the held-out samples, with room for so many copies of it."""
+        samples = self.design.held_out
+
+        def kernel(some: slice) -> None:
+            use(some, self.holding_out(samples[:, some]).held_out(ALL, scale))
+
+        strips = self.data.blocks(samples.shape[1], copies * self.n_rows * self.data.p)
+        self.data.tiling.map(kernel, strips)
 
     def held_out(self, genes: Index, scale: Array | None = None) -> Samples:
         """Each row's held-out samples, less its training mean, times an (R, p) scale."""
